@@ -1,0 +1,41 @@
+# Each target names a sweep. sdg itself skips what is finished and resumes what is not, so all are phony.
+#
+#   make pacs-all DATA=~/PACS LISTS=~/PACS/splits SEEDS=0,1,2 ARGS="--source photo"
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+PRESETS := $(basename $(notdir $(wildcard sdg/stages/presets/*.yaml)))
+
+# Passed through the environment, so that the shell never interprets a path.
+export DATA LISTS SEEDS
+OPTIONS = $(if $(DATA),--from "$$DATA") $(if $(LISTS),--lists "$$LISTS") $(if $(SEEDS),--seeds "$$SEEDS") $(ARGS)
+
+.PHONY: help install test test-gpu lint $(PRESETS)
+
+help:
+	@echo "Sweeps: $(PRESETS)"
+	@echo "Others: install test test-gpu lint"
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	@touch $@
+
+$(PRESETS): $(INSTALLED)
+	@$(BIN)/sdg sweep $@ $(OPTIONS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8
+
+test-gpu: $(INSTALLED)
+	$(BIN)/pytest --quiet -m gpu
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,1 @@
+"""Train image models that keep working when the style of the pictures changes."""

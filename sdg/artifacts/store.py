@@ -1,0 +1,99 @@
+"""The folder tree that holds artifacts: where each goes, who may write it, and how to find it again."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, Draft
+from sdg.artifacts.manifest import MANIFEST, Recipe
+from sdg.errors import Paused, UserError
+
+StrPath = str | os.PathLike[str]
+
+
+class Store:
+    def __init__(self, root: StrPath | None = None) -> None:
+        self.root = Path(root or os.environ.get("SDG_ROOT") or "runs").expanduser()
+
+    def folder(self, recipe: Recipe, *place: str) -> Path:
+        """`kind/place…-id`. The words are for people; the id alone makes the folder unique."""
+        *parents, label = map(slug, place)
+        return self.root.joinpath(recipe.kind, *parents, f"{label}-{recipe.id}")
+
+    def build(self, recipe: Recipe, folder: Path, make: Callable[[Draft], None]) -> Artifact:
+        """Run `make` under a lock, unless the artifact is already finished."""
+        if finished := finished_at(folder):
+            return finished
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(f"Cannot create {folder}: {error.strerror}. Choose another --root.") from None
+        try:
+            # The wait outlasts a `status` that is only probing the lock.
+            lock = FileLock(folder / LOCK).acquire(timeout=0.5)
+        except Timeout:
+            raise UserError(f"Another process is writing {folder}. Wait for it, or stop it.") from None
+        with lock:
+            if finished := finished_at(folder):
+                return finished
+            try:
+                draft = Draft(folder, recipe)
+                make(draft)
+                return draft.finish()
+            except (Paused, KeyboardInterrupt):
+                raise
+            except Exception:
+                if not (folder / CHECKPOINT).exists() and not (folder / MANIFEST).exists():
+                    shutil.rmtree(folder)
+                raise
+
+    def folders(self, *place: str) -> Iterator[Path]:
+        """Every artifact folder at or below `place`, finished or not."""
+        for folder, subfolders, names in os.walk(self.root.joinpath(*map(slug, place))):
+            subfolders.sort()
+            if MANIFEST in names or RECIPE in names:
+                yield Path(folder)
+
+    def finished(self, *place: str) -> list[Artifact]:
+        """The finished artifacts at or below `place`, newest first."""
+        artifacts = [Artifact(folder) for folder in self.folders(*place) if (folder / MANIFEST).exists()]
+        return sorted(artifacts, key=lambda artifact: artifact.manifest.record["finished"], reverse=True)
+
+    def locate(self, artifact_id: str) -> Path | None:
+        return next((folder for folder in self.folders() if folder.name.endswith(f"-{artifact_id}")), None)
+
+    def open(self, reference: StrPath, kind: str | None = None) -> Artifact:
+        """The artifact named by its folder, one of its files, or its id."""
+        name = os.fspath(reference)
+        if not name:
+            raise UserError("No artifact was named. If a command was to print its folder, that command failed.")
+        path = Path(name)
+        folder = path.parent if path.is_file() else path if path.is_dir() else self.locate(name)
+        if folder is None:
+            raise UserError(f"There is no artifact '{name}'. `sdg status` lists those under {self.root}.")
+        if not (folder / MANIFEST).exists():
+            if (folder / RECIPE).exists():
+                raise UserError(f"{folder} is not finished. Run the command that started it again.")
+            raise UserError(f"{folder} is not an artifact: it has no {MANIFEST}.")
+        artifact = Artifact(folder)
+        if kind and artifact.recipe.kind != kind:
+            raise UserError(f"{folder} is a '{artifact.recipe.kind}' artifact, and a '{kind}' one is needed here.")
+        return artifact
+
+
+def finished_at(folder: Path) -> Artifact | None:
+    if not (folder / MANIFEST).exists():
+        return None
+    artifact = Artifact(folder)
+    artifact.check_sizes()
+    return artifact
+
+
+def slug(text: str) -> str:
+    """Any text as one harmless folder name."""
+    return re.sub(r"[^\w+.-]", "_", text).lstrip(".")[:60] or "_"

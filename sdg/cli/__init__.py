@@ -1,0 +1,38 @@
+"""Parse, call one stage, print. Stages are imported inside the commands, so that `--help` starts at once."""
+
+import signal
+import sys
+
+import typer
+
+from sdg.cli import data, reporting, shipping, store, training
+from sdg.errors import Paused, SdgError
+
+app = typer.Typer(
+    help="Train image models that keep working when the style of the pictures changes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for module in (data, training, shipping, reporting, store):
+    app.add_typer(module.commands)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    previous = signal.signal(signal.SIGTERM, _pause)
+    try:
+        app(arguments, prog_name="sdg")
+    except SdgError as error:
+        print(error if isinstance(error, Paused) else f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(SdgError.exit_status)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _pause(*_: object) -> None:
+    raise Paused("Stopped. Run the same command to go on.")

@@ -1,0 +1,24 @@
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from sdg.cli import options as o
+
+commands = Typer()
+
+
+@commands.command()
+def prepare_data(
+    name: Annotated[str, Argument(help="One of `sdg list datasets`, or any name for your own data.")],
+    path: o.From = None,
+    size: Annotated[str | None, Option(metavar="PX", help="Stored size: PX or WIDTHxHEIGHT.")] = None,
+    lists: o.Lists = None,
+    assignments: o.Assignments = None,
+    root: o.Root = None,
+) -> None:
+    """Decode a data set once, split it, and draw a contact sheet."""
+    from sdg.stages.config import gather
+    from sdg.stages.job import Workspace
+    from sdg.stages.prepare import prepare_data
+
+    print(prepare_data(Workspace(root), name, path, gather(None, assignments or (), size=size), lists).folder)

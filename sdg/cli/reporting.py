@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from sdg.cli import options as o
+
+commands = Typer()
+
+
+@commands.command()
+def report(
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="markdown or csv. [default: from the output's suffix, else markdown]")
+    ] = None,
+    output: Annotated[Path | None, Option(metavar="PATH", help="A file to write instead of stdout.")] = None,
+    dataset: Annotated[str | None, Option(metavar="NAME", help="Only the scores on this data set.")] = None,
+    root: o.Root = None,
+) -> None:
+    """Tabulate every evaluation, beside the published figures."""
+    from sdg.artifacts.store import Store
+    from sdg.stages.report import report
+
+    text = report(Store(root), format, output, dataset)
+    print(f"{output}\n" if output else text, end="")

@@ -1,0 +1,38 @@
+from typing import Annotated
+
+from typer import Argument, Typer
+
+from sdg.cli import options as o
+
+commands = Typer()
+
+
+@commands.command()
+def status(root: o.Root = None) -> None:
+    """List the artifacts, finished or not."""
+    from sdg.artifacts.store import Store
+    from sdg.stages.status import status
+
+    print(status(Store(root)))
+
+
+@commands.command()
+def inspect(artifact: Annotated[str, Argument(help="An artifact's folder or id.")], root: o.Root = None) -> None:
+    """Check an artifact's digests, and show its settings, lineage and tensors."""
+    from sdg.artifacts.store import Store
+    from sdg.stages.inspect import inspect
+
+    print(inspect(Store(root), artifact), end="")
+
+
+@commands.command("list")
+def list_(
+    what: Annotated[str, Argument(help="methods, backbones, datasets, presets or settings.")],
+    name: Annotated[str | None, Argument(help="For settings: a method or a command. [default: train]")] = None,
+    root: o.Root = None,
+) -> None:
+    """Show the names that other commands accept."""
+    from sdg.artifacts.store import Store
+    from sdg.stages.catalogue import catalogue
+
+    print(catalogue(Store(root), what, name))

@@ -1,0 +1,91 @@
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from sdg.cli import options as o
+
+if TYPE_CHECKING:
+    from sdg.artifacts.artifact import Artifact
+
+commands = Typer()
+
+
+def _run(stage: Callable[..., "Artifact"], options: dict[str, Any]) -> None:
+    """Every option that is not about where or how long to run is a setting."""
+    from sdg.stages.config import gather
+    from sdg.stages.job import Workspace
+
+    workspace = Workspace(options.pop("root"), options.pop("device"), options.pop("max_minutes"))
+    print(stage(workspace, gather(options.pop("config"), options.pop("assignments") or (), **options)).folder)
+
+
+@commands.command()
+def nas_search(
+    backbone: o.Backbone = None,
+    source: o.Source = None,
+    dataset: o.Dataset = None,
+    seed: o.Seed = None,
+    steps: o.Steps = None,
+    batch_size: o.BatchSize = None,
+    config: o.Config = None,
+    assignments: o.Assignments = None,
+    device: o.Device = None,
+    max_minutes: o.MaxMinutes = None,
+    root: o.Root = None,
+) -> None:
+    """Find the cut at which a backbone should remove styles."""
+    options = dict(locals())
+    from sdg.stages.search import nas_search
+
+    _run(nas_search, options)
+
+
+@commands.command()
+def train(
+    method: Annotated[str | None, Option(metavar="NAME", help="One of `sdg list methods`. [default: erm]")] = None,
+    backbone: o.Backbone = None,
+    source: o.Source = None,
+    cut: Annotated[str | None, Option(metavar="NAME", help="Where to remove styles, in place of a search.")] = None,
+    dataset: o.Dataset = None,
+    seed: o.Seed = None,
+    steps: o.Steps = None,
+    batch_size: o.BatchSize = None,
+    config: o.Config = None,
+    assignments: o.Assignments = None,
+    device: o.Device = None,
+    max_minutes: o.MaxMinutes = None,
+    root: o.Root = None,
+) -> None:
+    """Train a model on the source domains."""
+    options = dict(locals())
+    from sdg.stages.train import train
+
+    _run(train, options)
+
+
+@commands.command()
+def sweep(
+    preset: Annotated[str, Argument(metavar="PRESET|FILE", help="One of `sdg list presets`, or a YAML file.")],
+    path: o.From = None,
+    lists: o.Lists = None,
+    seeds: Annotated[str | None, Option(metavar="0,1,2", help="In place of the preset's seeds.")] = None,
+    source: Annotated[
+        str | None, Option(metavar="DOMAINS", help="Only the runs that have exactly these sources.")
+    ] = None,
+    method: Annotated[str | None, Option(metavar="NAMES", help="Only the runs of these methods.")] = None,
+    assignments: o.Assignments = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the work and estimate its time.")] = False,
+    device: o.Device = None,
+    max_minutes: o.MaxMinutes = None,
+    root: o.Root = None,
+) -> None:
+    """Run whatever a table still needs, from the data to the report."""
+    from sdg.stages.config import gather
+    from sdg.stages.job import Workspace
+    from sdg.stages.sweep.preset import Narrowing
+    from sdg.stages.sweep.run import sweep
+
+    narrowing = Narrowing.parse(gather(None, (), seeds=seeds, source=source, method=method))
+    workspace, values = Workspace(root, device, max_minutes), gather(None, assignments or ())
+    print(sweep(workspace, preset, path, lists, narrowing, values, dry_run), end="")

@@ -1,0 +1,1 @@
+"""Images in memory, how batches are drawn from them, and augmentation."""

@@ -1,0 +1,124 @@
+"""Prepared images as one indexable whole, on the device or behind a memory map."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: Tensor  # (B, 3, H, W) in [0, 1]
+    labels: Tensor  # (B,) class numbers, or (B, 1, H, W) for a dense task
+    domains: Tensor  # (B,) each image's place among the source domains
+    rows: Tensor  # (B,) each image's row in the bank
+    views: Tensor | None = None  # (B, V, 3, H, W) other renderings of the same images, such as translations
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+
+class Column:
+    """One value per image, kept in shards that are read as if they were a single array."""
+
+    def __init__(self, shards: Sequence[NDArray[Any]]) -> None:
+        self.shards = shards
+        self.starts = np.cumsum([0, *map(len, shards)])
+        self.nbytes = sum(shard.nbytes for shard in shards)
+        self.resident: Tensor | None = None
+
+    def keep_on(self, device: torch.device) -> None:
+        first = torch.from_numpy(self.shards[0])
+        self.resident = first.new_empty((int(self.starts[-1]), *first.shape[1:]), device=device)
+        for start, shard in zip(self.starts, self.shards, strict=False):
+            self.resident[start : start + len(shard)] = torch.from_numpy(shard)
+
+    def take(self, rows: Rows, device: torch.device) -> Tensor:
+        if self.resident is not None:
+            return self.resident[send(rows, device)]
+        shards = np.searchsorted(self.starts, rows, side="right") - 1
+        if len(self.shards) == 1:
+            return send(self.shards[0][rows], device)
+        places = zip(shards.tolist(), (rows - self.starts[shards]).tolist(), strict=True)
+        return send(np.stack([self.shards[shard][row] for shard, row in places]), device)
+
+
+@dataclass
+class ImageBank:
+    """Images are uint8 (N, H, W, 3), and views (N, V, H, W, 3)."""
+
+    images: Column
+    labels: Column
+    domains: Rows
+    size: tuple[int, int]  # of the batches, which may differ from the stored size
+    device: torch.device
+    views: Column | None = None
+
+    @property
+    def columns(self) -> list[Column]:
+        return [column for column in (self.images, self.labels, self.views) if column]
+
+    def keep_on_device_if_it_fits(self) -> None:
+        """On a CPU the page cache already does this, and gives the memory back when it is short."""
+        if self.device.type != "cuda":
+            return
+        free, _ = torch.cuda.mem_get_info(self.device)
+        if sum(column.nbytes for column in self.columns) < free / 3:
+            for column in self.columns:
+                column.keep_on(self.device)
+
+    def gather(self, rows: Rows) -> Batch:
+        """The rows as stored. This is the part that may wait for the disk."""
+        return Batch(
+            self.images.take(rows, self.device),
+            self.labels.take(rows, self.device),
+            send(self.domains[rows], self.device),
+            send(rows, self.device),
+            self.views.take(rows, self.device) if self.views else None,
+        )
+
+    def convert(self, stored: Batch) -> Batch:
+        views = stored.views
+        if views is not None:
+            views = to_float(views.flatten(0, 1), self.size).unflatten(0, views.shape[:2])
+        return replace(stored, images=to_float(stored.images, self.size), views=views)
+
+    def batch(self, rows: Rows) -> Batch:
+        return self.convert(self.gather(rows))
+
+    def batches(self, rows: Rows) -> Iterator[Batch]:
+        """The rows in order and unaugmented, in batches sized for inference."""
+        step = inference_batch_size(self.size, self.device)
+        return (self.batch(rows[start : start + step]) for start in range(0, len(rows), step))
+
+
+def inference_batch_size(size: tuple[int, int], device: torch.device) -> int:
+    """On a CPU, few enough images for their activations to stay in the cache."""
+    pixels = 2**18 if device.type == "cpu" else 2**23
+    return max(1, pixels // (size[0] * size[1]))
+
+
+def to_float(pixels: Tensor, size: tuple[int, int]) -> Tensor:
+    """uint8 (B, H, W, 3) as channels-last (B, 3, *size) in [0, 1]."""
+    images = pixels.permute(0, 3, 1, 2).float().div_(255)
+    if images.shape[2:] != size:
+        images = F.interpolate(images, size, mode="bilinear", antialias=True)
+    return images
+
+
+def to_pixels(images: Tensor) -> NDArray[np.uint8]:
+    """(..., 3, H, W) in [0, 1] as uint8 (..., H, W, 3)."""
+    return images.detach().float().clamp(0, 1).mul(255).round().byte().movedim(-3, -1).cpu().numpy()
+
+
+def send(array: NDArray[Any], device: torch.device) -> Tensor:
+    """A copy to the device that does not make the host wait."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

@@ -1,0 +1,82 @@
+"""Parameter groups, their optimisers and their schedules."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sdg.core.engine.settings import EngineSettings, Optimizer, Schedule
+
+
+@dataclass
+class Group:
+    """Parameters that are updated together. What is left as None comes from the run's settings."""
+
+    parameters: Iterable[nn.Parameter]
+    lr: float | None = None
+    optimizer: Optimizer | None = None
+    momentum: float | None = None
+    weight_decay: float | None = None
+    schedule: Schedule | None = None
+    clip: float | None = None  # the largest gradient norm
+
+
+class Stepper:
+    """The optimiser of one group."""
+
+    def __init__(self, group: Group, settings: EngineSettings) -> None:
+        def choose(name: str) -> Any:
+            own = getattr(group, name)
+            return getattr(settings, name) if own is None else own
+
+        self.parameters = list(group.parameters)
+        self.lr, self.schedule, self.clip = choose("lr"), choose("schedule"), group.clip
+        momentum = choose("momentum")
+        shared = {"lr": self.lr, "weight_decay": choose("weight_decay"), "fused": True}
+        self.optimizer: torch.optim.Optimizer
+        if choose("optimizer") == "sgd":
+            self.optimizer = torch.optim.SGD(self.parameters, momentum=momentum, nesterov=momentum > 0, **shared)
+            # The fused kernel refuses a step in which only some parameters have a buffer yet.
+            for parameter in self.parameters if momentum else ():
+                self.optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        else:
+            kind = torch.optim.Adam if choose("optimizer") == "adam" else torch.optim.AdamW
+            self.optimizer = kind(self.parameters, betas=(momentum, 0.999), **shared)
+
+    def step(self, progress: float) -> None:
+        if self.clip:
+            nn.utils.clip_grad_norm_(self.parameters, self.clip)
+        self.optimizer.param_groups[0]["lr"] = self.lr * rate_factor(self.schedule, progress)
+        self.optimizer.step()
+        for parameter in self.parameters:
+            parameter.grad = None
+
+    def state(self) -> dict[str, Tensor]:
+        state = self.optimizer.state_dict()["state"]
+        return {f"{index}.{name}": value for index, slots in state.items() for name, value in slots.items()}
+
+    def restore(self, saved: dict[str, Tensor]) -> None:
+        for key, value in saved.items():
+            index, name = key.split(".")
+            parameter = self.parameters[int(index)]
+            # Fused kernels walk raw memory, so each slot needs its parameter's layout.
+            slot = value.to(parameter.device) if name == "step" else torch.empty_like(parameter).copy_(value)
+            self.optimizer.state[parameter][name] = slot
+
+
+def rate_factor(schedule: Schedule, progress: float) -> float:
+    """The share of the peak rate to use when `progress`, from 0 to 1, of the run is done."""
+    match schedule:
+        case "constant":
+            return 1.0
+        case "step":
+            return 0.1 ** int(progress / 0.45)
+        case "cosine":
+            return (1 + math.cos(math.pi * progress)) / 2
+        case "one-cycle":
+            return min(0.05 + progress / 0.15 * 0.95, (1 - progress) / 0.85)
+        case "linear":
+            return min(1.0, 2 * (1 - progress))

@@ -1,0 +1,7 @@
+from sdg.core.method import Method
+
+
+class Erm(Method):
+    """Plain training on the source images: the baseline for every other method."""
+
+    tasks = ("classification", "depth")

@@ -1,0 +1,1 @@
+"""Backbones with named cuts, heads, the stylizer and the translators."""

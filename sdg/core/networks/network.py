@@ -1,0 +1,107 @@
+"""The model that is trained and shipped: a backbone, destylization at a cut, and a head."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, Self
+
+import torch
+from torch import Tensor, nn
+
+from sdg.core.networks.adain import Destylizer, Features
+from sdg.core.networks.backbones import find_backbone
+from sdg.core.networks.backbones.spec import Weights
+from sdg.core.networks.heads import GaussianHead
+from sdg.settings import Settings, Size
+
+Head = Literal["linear", "gaussian", "causal"]
+
+
+class Blueprint(Settings):
+    """All that is needed to build a network again around its saved weights."""
+
+    backbone: str
+    size: Size
+    classes: tuple[str, ...]
+    cuts: tuple[str, ...] = ()  # the blocks that a destylizer follows
+    head: Head = "linear"
+
+
+class Network(nn.Module):
+    """Takes RGB images in [0, 1]. `run` goes from any cut to a later one, and the pieces equal the whole."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, blueprint: Blueprint, weights: Weights | None = None) -> None:
+        super().__init__()
+        self.blueprint = blueprint
+        self.backbone = find_backbone(blueprint.backbone)
+        self.frozen_norms = False
+        self.register_buffer("mean", torch.tensor(self.backbone.mean).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(self.backbone.std).view(3, 1, 1))
+        self.blocks = nn.ModuleDict(self.backbone.build(blueprint.size, weights))
+        self.destylizers = nn.ModuleDict()
+
+        # One blank image tells the width at every cut, so backbones need not declare it.
+        features = torch.zeros(1, 3, *blueprint.size)
+        with torch.no_grad():
+            for name, block in self.blocks.eval().items():
+                features = block(features)
+                if name in blueprint.cuts:
+                    self.destylizers[name] = Destylizer(features, self.backbone.channel_dim)
+        self.blocks.train()
+        self.width = features.shape[1]
+        self.head = self._head()
+
+    def _head(self) -> nn.Module:
+        classes = len(self.blueprint.classes)
+        if self.blueprint.head == "gaussian":
+            return GaussianHead(self.width, self.backbone.hidden, classes)
+        return nn.Linear(self.width, classes)
+
+    def forward(self, images: Tensor) -> Any:
+        return self.head(self.run(images))
+
+    def run(self, inputs: Any, after: str | None = None, until: str | None = None) -> Any:
+        """From images, or from what leaves the block `after`, to the end or to what leaves the block `until`."""
+        features = self.normalise(inputs) if after is None else inputs
+        for name in self._span(after, until):
+            features = self.blocks[name](features)
+            if name in self.destylizers:
+                features = self.destylizers[name](features)
+        return features
+
+    def normalise(self, images: Tensor) -> Tensor:
+        return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
+    def parameters_in(self, after: str | None = None, until: str | None = None) -> Iterator[nn.Parameter]:
+        """The parameters that `run` uses over the same span, and the head's if it reaches the end."""
+        for name in self._span(after, until):
+            yield from self.blocks[name].parameters()
+            if name in self.destylizers:
+                yield from self.destylizers[name].parameters()
+        if until is None:
+            yield from self.head.parameters()
+
+    @torch.no_grad()
+    def match_styles(self, images: Tensor) -> None:
+        """Start each destylizer at the average style of `images`, which later layers already expect."""
+        self.eval()
+        features: Features = self.normalise(images)
+        for name, block in self.blocks.items():
+            features = block(features)
+            if name in self.destylizers and isinstance(destylizer := self.destylizers[name], Destylizer):
+                destylizer.match(features)
+        self.train()
+
+    def batch_norms(self) -> list[nn.BatchNorm2d]:
+        return [layer for layer in self.modules() if isinstance(layer, nn.BatchNorm2d)]
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for layer in self.batch_norms() if self.frozen_norms else ():
+            layer.eval()
+        return self
+
+    def _span(self, after: str | None, until: str | None) -> list[str]:
+        names = list(self.blocks)
+        return names[names.index(after) + 1 if after else 0 : names.index(until) + 1 if until else None]

@@ -1,0 +1,71 @@
+"""Convolutions on 3-channel images, computed on 4×4 cells.
+
+Three channels fill little of a vector unit or a tensor core. Folding each 4×4 cell into 48 channels turns a
+k×k convolution into a small dense one that gives the same numbers at the speed of an ordinary layer.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from sdg.core.networks.adain import EPSILON
+
+CELL = 4
+
+
+def fold(maps: Tensor) -> Tensor:
+    """(B, C, H, W), padded with zeros to whole cells, as channels-last (B, 16C, H/4, W/4)."""
+    padding = (0, -maps.shape[3] % CELL, 0, -maps.shape[2] % CELL)
+    cells = (F.pad(maps, padding) if any(padding) else maps).unflatten(3, (-1, CELL)).unflatten(2, (-1, CELL))
+    return cells.permute(0, 2, 4, 3, 5, 1).flatten(3).permute(0, 3, 1, 2)
+
+
+def unfold(cells: Tensor, height: int, width: int) -> Tensor:
+    pixels = cells.unflatten(1, (CELL, CELL, -1)).permute(0, 4, 1, 5, 2, 3).flatten(3, 4).flatten(1, 2)
+    return pixels.permute(0, 3, 1, 2)[:, :, :height, :width]
+
+
+def fold_kernel(kernel: Tensor) -> Tensor:
+    """(O, I, k, k) as the kernel that does the same to folded maps."""
+    outputs, _, side, _ = kernel.shape
+    span = -(-(side + CELL - 1) // CELL) * CELL
+    # The pixel at (y, x) of an output cell sees the kernel moved by (y, x).
+    padded = F.pad(kernel, (CELL - 1, span - side) * 2)
+    moved = padded.unfold(2, span, 1).unfold(3, span, 1).flip(2, 3).permute(2, 3, 0, 1, 4, 5)
+    return fold(moved.reshape(CELL * CELL * outputs, -1, span, span))
+
+
+class FoldedBlock:
+    """Convolution, instance norm, affine map and transposed convolution, for one draw of the kernels."""
+
+    def __init__(
+        self, encoder: Tensor, decoder: Tensor, bias: Tensor, scale: Tensor, shift: Tensor, size: tuple[int, int]
+    ) -> None:
+        channels, _, side, _ = encoder.shape
+        valid = encoder.new_ones(1, channels, size[0] - side + 1, size[1] - side + 1)
+        self.count = valid[0, 0].numel()
+        kind = encoder.device.type
+        self.dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else encoder.dtype
+        # Zeros beyond the valid positions keep the cells' padding out of the statistics and the result.
+        self.valid, self.scale, self.shift = (fold(valid * maps).to(self.dtype) for maps in (1, scale, shift))
+        self.encoder = fold_kernel(encoder).to(self.dtype)
+        # A transposed convolution is a padded one with the kernel mirrored, which libraries run faster.
+        mirrored = fold_kernel(decoder).transpose(0, 1).flip(2, 3)
+        self.decoder = mirrored.to(self.dtype, memory_format=torch.channels_last)
+        self.bias = bias.repeat(CELL * CELL).to(self.dtype)
+
+    def __call__(self, cells: Tensor) -> Tensor:
+        reach = self.encoder.shape[2] - 1
+        height, width = cells.shape[2:]
+        padding = (0, self.valid.shape[3] + reach - width, 0, self.valid.shape[2] + reach - height)
+        features = F.conv2d(F.pad(cells, padding) if any(padding) else cells, self.encoder).mul_(self.valid)
+        features.add_(-self._mean(features).to(self.dtype)).mul_(self.valid)
+        features.mul_((self._mean(features * features) + EPSILON).rsqrt().to(self.dtype))
+        styled = torch.addcmul(self.shift, features, self.scale)
+        return F.conv2d(styled, self.decoder, self.bias, padding=reach)[:, :, :height, :width]
+
+    def _mean(self, cells: Tensor) -> Tensor:
+        """Each image's mean of each unfolded channel, repeated for the 16 pixels of a cell."""
+        sums = cells.sum((2, 3)).to(torch.promote_types(self.dtype, torch.float32))
+        means = sums.unflatten(1, (CELL * CELL, -1)).sum(1) / self.count
+        return means.repeat(1, CELL * CELL)[:, :, None, None]

@@ -1,0 +1,100 @@
+"""Typed settings. Users write text; the schema, never YAML's guess, decides what it means."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeVar, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from sdg.errors import UserError, unknown
+
+T = TypeVar("T")
+MAX_SIDE = 4096
+
+
+def split_commas(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _parse_size(value: Any) -> Any:
+    if not isinstance(value, str | int):
+        return value
+    width, _, height = str(value).lower().partition("x")
+    return height or width, width
+
+
+def format_size(size: tuple[int, int]) -> str:
+    height, width = size
+    return str(width) if height == width else f"{width}x{height}"
+
+
+def as_written(value: Any) -> str:
+    """A dumped value in the form that `--set` reads."""
+    if isinstance(value, list):
+        return ",".join(map(as_written, value))
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
+
+
+Side = Annotated[int, Field(ge=8, le=MAX_SIDE)]
+# Written as 224 or as WIDTHxHEIGHT, and held as (height, width) like a tensor's shape.
+Size = Annotated[tuple[Side, Side], BeforeValidator(_parse_size), PlainSerializer(format_size)]
+# Written as a YAML list or as a,b,c.
+Several = Annotated[tuple[T, ...], BeforeValidator(split_commas)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """A frozen set of values. The docstring under a field is its entry in the reference."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_none(cls, value: Any, info: ValidationInfo) -> Any:
+        optional = type(None) in get_args(cls.model_fields[info.field_name or ""].annotation)
+        is_none = isinstance(value, str) and value.lower() in ("none", "null", "~", "")
+        return None if optional and is_none else value
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], *defaults: Mapping[str, Any]) -> Self:
+        """Validate `values` over layers of defaults, of which later ones win and unknown keys are ignored."""
+        for key in values:
+            if key not in cls.model_fields:
+                raise unknown("setting", key, cls.model_fields)
+        known = {key: value for layer in defaults for key, value in layer.items() if key in cls.model_fields}
+        try:
+            return cls.model_validate(known | dict(values))
+        except ValidationError as error:
+            raise UserError("\n".join(dict.fromkeys(map(_describe, error.errors())))) from None
+
+    def dump(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+def _describe(problem: Any) -> str:
+    reason = problem["msg"].removeprefix("Value error, ")
+    name = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if not name:
+        return reason
+    if problem["type"] == "extra_forbidden":
+        return f"Unknown setting '{name}'."
+    if problem["type"] == "missing":
+        return f"The setting '{name}' is required."
+    return f"The setting '{name}' cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}."

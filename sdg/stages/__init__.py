@@ -1,0 +1,1 @@
+"""One module per command. A stage joins the tensors of `core` to the files of `artifacts`."""

@@ -1,0 +1,161 @@
+"""Prepared data sets: their layout on disk, and finding the one that a command means."""
+
+import json
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntFlag
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.files import write_atomically
+from sdg.artifacts.store import Store, StrPath, slug
+from sdg.artifacts.tensors import Arrays, map_tensors
+from sdg.errors import UserError, listed, unknown
+
+KIND = "data"
+
+
+class Split(IntFlag):
+    """Flags, because published splits can overlap: PACS's test list is its other two together."""
+
+    TRAIN = 1
+    VALIDATION = 2
+    TEST = 4
+
+
+@dataclass(frozen=True)
+class Domain:
+    stem: str  # what the names of its files start with
+    fingerprint: str  # of its own files and of how they were prepared; no other domain affects it
+    images: int
+    train: int
+    validation: int
+    scored: int  # as a target: its test split if it has one, and otherwise all of it
+    shards: int
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    size: tuple[int, int]
+    domains: dict[str, Domain]
+    classes: Sequence[str] = ()
+    task: str = "classification"
+    defaults: dict[str, Any] = field(default_factory=dict)  # training settings that suit the data
+    irregularities: Sequence[str] = ()  # how it departs from the benchmark of the same name
+    prepared: Artifact | None = None  # None while a sweep only plans with a benchmark's known counts
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> "Dataset":
+        summary = artifact.summary
+        domains = {name: Domain(**entry) for name, entry in summary["domains"].items()}
+        shared = {key: summary[key] for key in ("classes", "task", "defaults", "irregularities")}
+        return cls(artifact.settings["name"], tuple(summary["size"]), domains, **shared, prepared=artifact)
+
+    @property
+    def artifact(self) -> Artifact:
+        assert self.prepared, "the data set is only planned"
+        return self.prepared
+
+    def fingerprints(self, domains: Iterable[str]) -> dict[str, str]:
+        return {name: self.domains[name].fingerprint for name in domains}
+
+    def index(self, domain: str) -> Arrays:
+        """For each image its `labels`, its `splits`, and `keys` that are equal for equal pixels."""
+        return map_tensors(self.artifact.file(f"{self.domains[domain].stem}-index.safetensors"))
+
+    def file_names(self, domain: str) -> list[str]:
+        return json.loads(self.artifact.file(f"{self.domains[domain].stem}-names.json").read_bytes())
+
+    def shards(self, domain: str) -> list[Arrays]:
+        entry = self.domains[domain]
+        names = [shard_name(entry.stem, number) for number in range(entry.shards)]
+        return [map_tensors(path) for path in self.artifact.files(names)]
+
+    def check_sources(self, names: Sequence[str]) -> tuple[str, ...]:
+        """The source domains in their fixed order. With one domain, none need be named."""
+        if not names and len(self.domains) > 1:
+            raise UserError(f"Name the domains to train on with --source. {self.name} has: {listed(self.domains)}.")
+        for name in names or self.domains:
+            if name not in self.domains:
+                raise unknown(f"{self.name} domain", name, self.domains)
+            if not self.domains[name].train:
+                raise UserError(f"The domain '{name}' has only test images, so it cannot be a source.")
+        return tuple(sorted(set(names or self.domains)))
+
+
+def shard_name(stem: str, number: int) -> str:
+    return f"{stem}-{number:04}.safetensors"
+
+
+def rows_in(splits: NDArray[np.uint8], split: Split) -> NDArray[np.int64]:
+    return np.flatnonzero(splits & np.uint8(split))
+
+
+def scored_rows(splits: NDArray[np.uint8]) -> NDArray[np.int64]:
+    test = rows_in(splits, Split.TEST)
+    return test if len(test) else np.arange(len(splits))
+
+
+def class_key(name: str) -> str:
+    """Equal for names that differ only in letter case or in how accents are encoded."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _pointer(store: Store, name: str) -> Path:
+    return store.root / KIND / slug(name) / "latest"
+
+
+def mark_latest(store: Store, dataset: Dataset) -> None:
+    """Make the data set's name mean this version of it."""
+    pointer, target = _pointer(store, dataset.name), dataset.artifact.folder.name
+    if not pointer.exists() or pointer.read_text() != target:
+        write_atomically(pointer, target)
+
+
+def versions(store: Store, name: str) -> list[Dataset]:
+    """Every prepared version of a data set, starting with the one that `prepare-data` last gave."""
+    pointer = _pointer(store, name)
+    latest = pointer.read_text() if pointer.exists() else None
+    artifacts = sorted(store.finished(KIND, name), key=lambda artifact: artifact.folder.name != latest)
+    return [Dataset.of(artifact) for artifact in artifacts]
+
+
+def prepared(store: Store) -> list[Dataset]:
+    """The latest version of each data set."""
+    return [dataset for folder in sorted(store.root.glob(f"{KIND}/*/")) for dataset in versions(store, folder.name)[:1]]
+
+
+def find_dataset(store: Store, reference: StrPath | Dataset | None, sources: Sequence[str] = ()) -> Dataset:
+    """By name, folder or id; with no reference, the one prepared data set that has all of `sources`."""
+    if isinstance(reference, Dataset):
+        return reference
+    if not isinstance(reference, str | None):
+        return Dataset.of(store.open(reference, KIND))
+    if reference:
+        if named := versions(store, reference):
+            return named[0]
+        if "/" in reference or store.locate(reference):
+            return Dataset.of(store.open(reference, KIND))
+        raise UserError(
+            f"No data set '{reference}' is prepared under {store.root}. Run `sdg prepare-data {reference}`, with "
+            f"--from PATH for your own files. Prepared: {listed(dataset.name for dataset in prepared(store))}."
+        )
+    available = prepared(store)
+    if not available:
+        raise UserError(
+            f"No data set is prepared under {store.root}. "
+            "Run `sdg prepare-data pacs`, or `sdg prepare-data NAME --from FOLDER` for your own images."
+        )
+    matching = [dataset for dataset in available if set(sources) <= set(dataset.domains)]
+    if len(matching) > 1:
+        raise UserError(f"Choose a data set with --dataset: {listed(dataset.name for dataset in matching)}.")
+    if not matching and len(available) > 1:
+        contents = "; ".join(f"{dataset.name} has {listed(dataset.domains)}" for dataset in available)
+        raise UserError(f"No prepared data set has the domains {listed(sources)}. {contents}.")
+    return (matching or available)[0]

@@ -1,0 +1,122 @@
+"""Running the engine inside a draft artifact: resuming, checkpoints, pausing and the log."""
+
+import json
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+
+from sdg.artifacts.draft import LOG, Draft
+from sdg.core.engine.device import describe_device, synchronize
+from sdg.core.engine.loop import Engine
+from sdg.errors import Paused, SdgError
+from sdg.stages.job import Workspace
+from sdg.stages.models import read_state, write_state
+from sdg.stages.progress import say, track
+
+
+def fit(engine: Engine, draft: Draft, workspace: Workspace, title: str) -> None:
+    """Train to the end, from the draft's checkpoint if it has one."""
+    if draft.checkpoint.exists():
+        engine.restore(*read_state(draft.checkpoint))
+    device, precision = describe_device(engine.device), "bf16" if engine.bf16 else "fp32"
+    draft.record |= {"device": device, "precision": precision}
+    start = f"resuming at step {engine.step} of" if engine.step else "starting"
+    say(f"{title}: {start} {engine.settings.steps} steps on {device}, {precision}")
+    engine.sources.bank.keep_on_device_if_it_fits()
+    with _memory_advice(engine):
+        _run(engine, draft, workspace, title)
+        engine.finish()
+    _write_log(engine, draft)
+
+
+def _run(engine: Engine, draft: Draft, workspace: Workspace, title: str) -> None:
+    def save() -> None:
+        write_state(draft.checkpoint, *engine.state())
+        _write_log(engine, draft)
+
+    interval = float(os.environ.get("SDG_CHECKPOINT_SECONDS", 60))
+    saved, note = time.monotonic(), ""
+    with _stop_requests() as stop, track(title, engine.settings.steps, engine.step) as advance:
+        while not engine.done:
+            if engine.advance():
+                note = _note(engine.history.rows)
+            advance(1, note)
+            if stop.is_set() or (workspace.is_out_of_time and not engine.done):
+                save()
+                raise Paused(f"{title}: saved at step {engine.step}. Run the same command to go on.")
+            if time.monotonic() - saved >= interval:
+                save()
+                saved = time.monotonic()
+
+
+def seconds_per_step(engine: Engine) -> float:
+    """A short measurement. On a CPU, a step too slow to repeat is its own estimate."""
+
+    def timed_step() -> float:
+        started = time.perf_counter()
+        engine.learner.step(engine)
+        engine.step += 1
+        synchronize(engine.device)
+        return time.perf_counter() - started
+
+    with _memory_advice(engine):
+        engine.learner.start(engine)
+        if (first := timed_step()) > 5 and engine.device.type == "cpu":
+            return first
+        times = [timed_step()]
+        while sum(times) < 0.3:
+            times.append(timed_step())
+    return sum(times) / len(times)
+
+
+def _note(rows: list[dict[str, float]]) -> str:
+    """The latest loss and validation score."""
+    latest = {name: value for row in rows for name, value in row.items() if name != "step"}
+    scores = [name for name in latest if name.startswith("validation/")]
+    return ", ".join(f"{name} {latest[name]:.3g}" for name in [*list(latest)[:1], *scores[:1]])
+
+
+def _write_log(engine: Engine, draft: Draft) -> None:
+    """Rewritten whole from the checkpointed rows, so a resumed run repeats none."""
+    draft.write(LOG, "".join(json.dumps(row) + "\n" for row in engine.history.rows))
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """SIGTERM or Ctrl-C asks for a stop after the step in hand. A second signal acts at once."""
+    stop = threading.Event()
+    signals = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+    previous: dict[int, Callable[..., object] | int | None] = {number: signal.getsignal(number) for number in signals}
+
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def request(*_: object) -> None:
+        stop.set()
+        restore()
+
+    for number in signals:
+        signal.signal(number, request)
+    try:
+        yield stop
+    finally:
+        restore()
+
+
+@contextmanager
+def _memory_advice(engine: Engine) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
+            raise SdgError(
+                f"Out of memory on {engine.device}. Lower --batch-size (now {engine.settings.batch_size}), "
+                "or the image size with --set size=PX."
+            ) from None
+        raise

@@ -1,0 +1,58 @@
+"""A piece of work whose result is known by name before it runs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.draft import Draft
+from sdg.artifacts.manifest import Recipe
+from sdg.artifacts.store import Store, StrPath, finished_at
+from sdg.stages.progress import duration, say
+
+
+class Workspace(Store):
+    """Where work goes, what it runs on and how long it may take. None of these changes a result's id."""
+
+    def __init__(
+        self, root: StrPath | None = None, device: str | None = None, max_minutes: float | None = None
+    ) -> None:
+        super().__init__(root)
+        self.device = device
+        self._deadline = time.monotonic() + (float("inf") if max_minutes is None else 60 * max_minutes)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+
+@dataclass
+class Job:
+    workspace: Workspace
+    recipe: Recipe
+    place: tuple[str, ...]
+    make: Callable[[Draft], None]
+    estimate: Callable[[], float] = lambda: 0.0  # seconds on this device
+
+    def __post_init__(self) -> None:
+        self.id = self.recipe.id
+        self.folder = self.workspace.folder(self.recipe, *self.place)
+        self.title = f"{self.recipe.kind} {'/'.join(self.place)}"
+
+    @property
+    def is_finished(self) -> bool:
+        return finished_at(self.folder) is not None
+
+    def run(self) -> Artifact:
+        if finished := finished_at(self.folder):
+            finished.verify()
+            say(f"{self.title}: already finished")
+            return finished
+        started = time.monotonic()
+        artifact = self.workspace.build(self.recipe, self.folder, self.make)
+        say(f"{self.title}: finished in {duration(time.monotonic() - started)}")
+        return artifact
+
+
+# What a job builds on: an artifact, or a job that will have run by then.
+Input = Artifact | Job

@@ -1,0 +1,11 @@
+description: PACS at the papers' settings; for a GPU
+dataset: pacs
+data: {size: 224}
+seeds: [0, 1, 2]
+experiments:
+  # StyDeSty, Table 2. The defaults of every other setting are the paper's.
+  - sources: each
+    settings: {backbone: resnet18, steps: 2000, batch_size: 64}
+    rows:
+      - {method: erm}
+      - {method: stydesty}

@@ -1,0 +1,63 @@
+"""Messages and progress on stderr: a live bar on a terminal, timestamped lines in a pipe."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+SECONDS_BETWEEN_LINES = 15
+
+# Names come from users, so nothing in them is ever read as markup.
+console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    if console.is_terminal:
+        console.print(message)
+    else:
+        print(time.strftime("%H:%M:%S"), message, file=sys.stderr, flush=True)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.1f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+@contextmanager
+def track(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
+    """Yields `advance(amount=1, note="")`."""
+    started = last_line = time.monotonic()
+    first = done
+
+    with _bar(title, total, done) as draw:
+
+        def advance(amount: int = 1, note: str = "") -> None:
+            nonlocal done, last_line
+            done += amount
+            now = time.monotonic()
+            status = f"{duration((total - done) * (now - started) / (done - first))} left  {note}".rstrip()
+            if draw:
+                draw(done, status)
+            elif now - last_line >= SECONDS_BETWEEN_LINES:
+                say(f"{title}: {done}/{total}, {status}")
+                last_line = now
+
+        yield advance
+
+
+@contextmanager
+def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], None] | None]:
+    if not console.is_terminal:
+        yield None
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    name, status = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[status]}"))
+    columns = (name, BarColumn(20), MofNCompleteColumn(), status)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=2) as bar:
+        task = bar.add_task(title, total=total, completed=done, status="")
+        yield lambda completed, text: bar.update(task, completed=completed, status=text)

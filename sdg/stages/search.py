@@ -1,0 +1,85 @@
+"""`nas-search`: find the cut at which a backbone should destylize."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.draft import Draft
+from sdg.artifacts.manifest import Recipe
+from sdg.artifacts.store import StrPath
+from sdg.core.search import Search
+from sdg.errors import UserError
+from sdg.stages.fit import fit
+from sdg.stages.job import Job, Workspace
+from sdg.stages.progress import say
+from sdg.stages.training import MethodRun, TrainingData
+
+KIND = "search"
+
+
+def nas_search(workspace: Workspace, values: Mapping[str, Any]) -> Artifact:
+    artifact = plan_search(workspace, values).run()
+    summary = artifact.summary
+    shares = ", ".join(f"{cut} {share:.2f}" for cut, share in summary["probabilities"].items())
+    ending = "settled after" if summary["settled"] else "still wavering at the cap of"
+    say(f"Cut: {summary['cut']} ({shares}; {ending} {summary['steps']} steps)")
+    return artifact
+
+
+def plan_search(workspace: Workspace, values: Mapping[str, Any]) -> Job:
+    values = dict(values)
+    data = TrainingData.take_from(values, workspace)
+    run = MethodRun("nas-search", Search, data, values)
+    if run.settings.cut:
+        raise UserError("nas-search chooses the cut. Narrow its choice with --set candidates=a,b.")
+    for cut in run.settings.candidates:
+        run.check_cut(cut)
+    candidates = [cut for cut in run.backbone.usable_cuts if cut in (run.settings.candidates or (cut,))]
+    if not candidates:
+        raise UserError(f"{run.settings.backbone} has no cuts. `sdg list backbones` shows those that do.")
+    run.settings = settings = run.resolve(candidates=candidates)
+
+    def make(draft: Draft) -> None:
+        engine = run.engine(draft, settings, data.load(settings.size))
+        fit(engine, draft, workspace, job.title)
+        search = engine.learner
+        assert isinstance(search, Search)
+        probabilities = search.probabilities()
+        draft.record["dataset"] = data.dataset.artifact.id
+        draft.summary |= {
+            "cut": max(probabilities, key=probabilities.__getitem__),
+            "probabilities": probabilities,
+            "steps": engine.step,
+            "settled": search.has_converged(),
+        }
+
+    recipe = Recipe(KIND, Search.revision, run.describe(), data.fingerprints)
+    place = (*data.place, settings.backbone, f"seed{settings.seed}")
+    job = Job(workspace, recipe, place, make, lambda: run.estimate(settings))
+    return job
+
+
+def find_search(run: MethodRun, named: StrPath | None) -> Artifact:
+    """The named search, or the newest for the run's images and backbone, preferring one with its seed."""
+    data, backbone, wanted = run.data, run.settings.backbone, run.describe()
+
+    def fits(search: Artifact) -> bool:
+        same = all(search.recipe.settings[key] == wanted[key] for key in ("backbone", "weights", "size"))
+        return same and search.recipe.data == data.fingerprints
+
+    if named:
+        search = data.workspace.open(named, KIND)
+        if not fits(search):
+            raise UserError(f"The search {search.folder} is for other images, or another backbone, weights or size.")
+        return search
+    if found := list(filter(fits, data.workspace.finished(KIND, *data.place, backbone))):
+        return min(found, key=lambda search: search.settings["seed"] != run.settings.seed)
+    departures = run.departures()
+    options = [
+        word for key in ("size", "weights") if key in departures for word in ("--set", f"{key}={departures[key]}")
+    ]
+    raise UserError(
+        f"{run.name} needs a cut, and there is no search for these images and this backbone. Run\n"
+        f"  {data.command('nas-search', '--backbone', backbone, *options)}\n"
+        f"or name one with --cut: {', '.join(run.backbone.usable_cuts)}."
+    )

@@ -1,0 +1,33 @@
+"""Labelled grids of pictures, as PNG."""
+
+import io
+from collections.abc import Sequence
+
+from PIL import Image, ImageDraw, ImageFont
+
+from sdg.stages.decode import Pixels
+
+CELL, GAP, LINE = 96, 3, 18
+
+
+def sheet(rows: Sequence[tuple[str, Sequence[Pixels | None]]], columns: Sequence[str] = ()) -> bytes:
+    """One line of pictures for each (label, pictures) row, under optional column headings."""
+    font = ImageFont.load_default(13)
+    height, width = next(picture for _, pictures in rows for picture in pictures if picture is not None).shape[:2]
+    cell = (round(CELL * width / height), CELL)
+    left = min(240, round(max(font.getlength(label) for label, _ in rows))) + 4 * GAP
+    top = LINE if columns else GAP
+    count = max(len(pictures) for _, pictures in rows)
+    page = Image.new("RGB", (left + count * (cell[0] + GAP), top + len(rows) * (CELL + GAP)), "white")
+    pen = ImageDraw.Draw(page)
+    for column, heading in enumerate(columns):
+        pen.text((left + column * (cell[0] + GAP), 1), heading[:14], "black", font)
+    for row, (label, pictures) in enumerate(rows):
+        y = top + row * (CELL + GAP)
+        pen.text((2 * GAP, y + (CELL - LINE) // 2), label, "black", font)
+        for column, picture in enumerate(pictures):
+            if picture is not None:
+                page.paste(Image.fromarray(picture).resize(cell), (left + column * (cell[0] + GAP), y))
+    buffer = io.BytesIO()
+    page.save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()

@@ -1,0 +1,7 @@
+"""One reader per data format. Each gives a list of samples and decodes nothing."""
+
+from sdg.stages.sources.benchmark import Benchmark
+from sdg.stages.sources.demo import DEMO
+from sdg.stages.sources.pacs import PACS
+
+BENCHMARKS: dict[str, Benchmark] = {"demo": DEMO, "pacs": PACS}

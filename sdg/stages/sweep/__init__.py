@@ -1,0 +1,1 @@
+"""`sweep`: prepare, search, train, evaluate and report, skipping whatever is finished."""

@@ -1,0 +1,98 @@
+import errno
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.manifest import Recipe
+from sdg.artifacts.store import Store
+from sdg.artifacts.tensors import map_tensors, read_tensors, write_tensors
+from sdg.errors import SdgError, UserError
+from tests.support import flip_byte
+
+AWKWARD = ["no", "010", "1e3", "695e0514", "NA", "null", "2020-01-01", "é"]
+RECIPE = Recipe("thing", 1, {"names": AWKWARD, "rate": 1e-5}, {"007": "1e10"})
+
+
+def build(root, make=lambda draft: draft.write("result.txt", "forty-two")):
+    store = Store(root)
+    return store.build(RECIPE, store.folder(RECIPE, "../up", "one"), make)
+
+
+def test_a_finished_artifact_is_not_made_again(tmp_path):
+    first = build(tmp_path)
+    assert build(tmp_path, make=lambda draft: pytest.fail("made twice")).manifest == first.manifest
+
+
+def test_names_stay_inside_the_root_and_survive_yaml(tmp_path):
+    artifact = build(tmp_path)
+    assert artifact.folder.resolve().is_relative_to(tmp_path / "thing")
+    assert Artifact(artifact.folder).recipe == RECIPE
+
+
+def test_an_id_finds_its_artifact_after_the_root_moves(tmp_path):
+    build(tmp_path / "here")
+    shutil.move(tmp_path / "here", tmp_path / "there")
+    assert Store(tmp_path / "there").open(RECIPE.id).file("result.txt").read_text() == "forty-two"
+
+
+def test_a_second_writer_is_refused(tmp_path):
+    def make(draft):
+        with pytest.raises(UserError, match="Another process is writing"):
+            build(tmp_path)
+        draft.write("result.txt", "first")
+
+    assert build(tmp_path, make).file("result.txt").read_text() == "first"
+
+
+@pytest.mark.parametrize("name", ["result.txt", "manifest.yaml"])
+def test_every_flipped_byte_is_found(tmp_path, name):
+    folder = build(tmp_path).folder
+    original = (folder / name).read_bytes()
+    for offset in range(len(original)):
+        flip_byte(folder / name, offset)
+        with pytest.raises(UserError, match=name):
+            Artifact(folder).verify()
+        (folder / name).write_bytes(original)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    manifest = build(tmp_path).folder / "manifest.yaml"
+    manifest.write_text(manifest.read_text().replace("format: 1", "format: 99"))
+    with pytest.raises(UserError, match=r"format version 99.*Upgrade"):
+        Artifact(manifest.parent)
+
+
+def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    write_tensors(tmp_path / "a", {"x": np.zeros(2)}, "old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(SdgError, match="No space left"):
+        write_tensors(tmp_path / "a", {"x": np.ones(2)}, "new")
+    assert read_tensors(tmp_path / "a")[1] == "old"
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
+
+
+def test_tensors_keep_their_values_whatever_their_layout(tmp_path):
+    arrays = {"transposed": np.arange(6, dtype=np.float32).reshape(2, 3).T, "scalar": np.array(7)}
+    write_tensors(tmp_path / "a", arrays, {"b": 1, "a": [2]})
+    loaded, metadata = read_tensors(tmp_path / "a")
+    assert {name: array.tolist() for name, array in loaded.items()} == {n: a.tolist() for n, a in arrays.items()}
+    assert metadata == {"b": 1, "a": [2]}
+    assert np.array_equal(map_tensors(tmp_path / "a")["transposed"], arrays["transposed"])
+    flip_byte(tmp_path / "a")
+    with pytest.raises(UserError, match="damaged"):
+        read_tensors(tmp_path / "a")
+
+
+def test_files_follow_the_umask(tmp_path):
+    previous = os.umask(0o022)
+    try:
+        folder = build(tmp_path, lambda draft: write_tensors(draft.folder / "a", {"x": np.zeros(1)})).folder
+    finally:
+        os.umask(previous)
+    assert {(folder / name).stat().st_mode & 0o777 for name in ("a", "manifest.yaml")} == {0o644}

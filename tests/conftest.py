@@ -1,0 +1,60 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from sdg.stages.job import Workspace
+from sdg.stages.prepare import prepare_data
+from tests.support import Result, write_images
+
+# The suite runs one process per core, and tiny tensors gain nothing from threads.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def real_data():
+    if "SDG_TEST_DATA" not in os.environ:
+        pytest.skip("SDG_TEST_DATA is not set")
+    return Path(os.environ["SDG_TEST_DATA"])
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """An empty root, which is also the one that `sdg` uses."""
+    monkeypatch.setenv("SDG_ROOT", str(tmp_path / "runs"))
+    return Workspace(device="cpu")
+
+
+@pytest.fixture
+def images(tmp_path):
+    """A `domain/class/image` folder: the domains day, night and fog, with the classes bar, dot and pole."""
+    return write_images(tmp_path / "images")
+
+
+@pytest.fixture
+def shapes(workspace, images):
+    """`images`, prepared at 24 px under the name shapes."""
+    return prepare_data(workspace, "shapes", images, {"size": 24})
+
+
+@pytest.fixture
+def sdg(workspace, capsys):
+    """Run a command line in this process. A string is split at spaces; a path stays one word."""
+    from sdg.cli import main
+
+    def run(*parts):
+        words = [word for part in parts for word in (part.split() if isinstance(part, str) else [os.fspath(part)])]
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main(words)
+        return Result(stopped.value.code, *capsys.readouterr())
+
+    return run

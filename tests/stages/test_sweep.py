@@ -1,0 +1,51 @@
+import pytest
+
+from sdg.stages.sweep.data import data_for
+from sdg.stages.sweep.plan import plan
+from sdg.stages.sweep.preset import Narrowing, load_preset, preset_names
+
+SWEEP = """
+dataset: shapes
+data: {size: 24}
+seeds: [0, 1]
+experiments:
+  - sources: [day]
+    settings: {backbone: lenet, steps: 2, batch_size: 4, validations: 1}
+    grid: {lr: [1e-2, 1e-3]}
+    rows: [{method: erm}, {method: stydesty, head_steps: 1}]
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "mine.yaml").write_text(SWEEP)
+    return tmp_path / "mine.yaml"
+
+
+def test_a_sweep_runs_what_is_missing_and_shares_its_search(sdg, workspace, file, images):
+    assert "5 of 5 jobs" in sdg("sweep", file, "--seeds 0 --method stydesty --from", images).err
+    whole = sdg("sweep", file)
+    assert "12 of 17 jobs" in whole.err
+    assert whole.out.count("(n = 2)") == 12
+    assert len(workspace.finished("search")) == 1
+    assert (workspace.root / "reports" / "mine.md").read_text() == whole.out
+
+    again = sdg("sweep", file)
+    assert "0 of 17 jobs" in again.err
+    assert again.out == whole.out
+
+
+def test_a_dry_run_writes_nothing(sdg, workspace):
+    result = sdg("sweep demo --dry-run --seeds 0 --method erm")
+    assert "train demo/chalk/lenet/erm/seed0" in result.out
+    assert "jobs to run: about" in result.err
+    assert not workspace.root.exists()
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_every_shipped_preset_plans_inputs_before_their_users(workspace, name):
+    preset, planned = load_preset(name), set()
+    for job in plan(workspace, preset, data_for(workspace, preset, None, None, dry_run=True), Narrowing(), {}):
+        assert set(job.recipe.inputs.values()) <= planned
+        planned.add(job.id)
+    assert planned

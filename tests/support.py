@@ -1,0 +1,87 @@
+"""Small, learnable data for the tests."""
+
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+
+from sdg.core.data.bank import Column, ImageBank
+from sdg.core.data.sources import Sources
+from sdg.core.engine.loop import Engine
+from sdg.core.methods import find_method
+from sdg.core.networks.backbones import find_backbone
+
+CLASSES = ("bar", "dot", "pole")
+STYLES = {"day": (220, 30), "fog": (150, 90), "night": (20, 230)}  # background and foreground
+# Settings for a run on `shapes` that takes a fraction of a second.
+QUICK = {"backbone": "lenet", "source": "day", "steps": 4, "batch_size": 8, "validations": 2}
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def folder(self):
+        assert self.status == 0, self.err
+        return Path(self.out.strip())
+
+
+def draw(shape, style, random, side=24):
+    """Shape 0 is wide, 1 is small and 2 is tall. None is changed by a mirror."""
+    background, foreground = list(STYLES.values())[style % len(STYLES)]
+    pixels = np.full((side, side, 3), float(background))
+    half_height, half_width = np.array([(2, 8), (3, 3), (8, 2)][shape % 3]) * side // 24
+    y, x = side // 2 + random.integers(-2, 3, 2)
+    pixels[y - half_height : y + half_height, x - half_width : x + half_width] = foreground
+    return (pixels + random.normal(0, 6, pixels.shape)).clip(0, 255).astype(np.uint8)
+
+
+def write_images(root, domains=tuple(STYLES), classes=CLASSES, count=8, seed=0):
+    for style, domain in enumerate(domains):
+        for shape, name in enumerate(classes):
+            random = np.random.default_rng([seed, zlib.crc32(f"{domain}/{name}".encode())])
+            (root / domain / name).mkdir(parents=True, exist_ok=True)
+            for number in range(count):
+                Image.fromarray(draw(shape, style, random)).save(root / domain / name / f"{number}.png")
+    return root
+
+
+def make_sources(domains=1, count=60, side=24, device="cpu"):
+    """Source domains in memory, with every fifth image held out."""
+    random, rows = np.random.default_rng(0), np.arange(domains * count)
+    labels, numbers = rows % len(CLASSES), rows // count
+    pixels = np.stack([draw(label, number, random, side) for label, number in zip(labels, numbers, strict=True)])
+    bank = ImageBank(Column([pixels]), Column([labels]), numbers, (side, side), torch.device(device))
+    return Sources(tuple(STYLES)[:domains], CLASSES, bank, rows[rows % 5 > 0], rows[rows % 5 == 0])
+
+
+def make_engine(method, sources=None, **values):
+    """An engine for a method, given by name or as a class, on LeNet unless `backbone` says otherwise."""
+    method = find_method(method) if isinstance(method, str) else method
+    sources = sources or make_sources(method.fewest_sources)
+    size, backbone = sources.bank.size, values.get("backbone", "lenet")
+    small = {"backbone": backbone, "weights": None, "size": size, "steps": 4, "batch_size": 12, "precision": "fp32"}
+    settings = method.Settings.parse(values, find_backbone(backbone).defaults, method.defaults(size), small)
+    return Engine(lambda: method(settings, sources, None), settings, sources)
+
+
+def run_to_end(engine):
+    while not engine.done:
+        engine.advance()
+    engine.finish()
+    return engine
+
+
+def weights_of(module):
+    return {name: tensor.clone() for name, tensor in module.state_dict().items()}
+
+
+def flip_byte(path, offset=-1):
+    content = bytearray(path.read_bytes())
+    content[offset] ^= 1
+    path.write_bytes(content)
