@@ -1,16 +1,28 @@
+import io
+import sys
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
 
 commands = Typer()
+
+RunOrModel = Annotated[str, Argument(metavar="RUN", help="A run's folder or id, or a model.safetensors on its own.")]
 
 
 @commands.command()
 def evaluate(
     run: o.Run,
     dataset: Annotated[str | None, Option(metavar="NAME", help="Other prepared data to score.")] = None,
+    path: Annotated[
+        Path | None, Option("--from", metavar="PATH", help="Labelled images to score without preparing them.")
+    ] = None,
+    proxy: Annotated[
+        bool,
+        Option("--proxy", help="Score held-out source images under made-up shifts. [default: if no domain is unseen]"),
+    ] = False,
     device: o.Device = None,
     root: o.Root = None,
 ) -> None:
@@ -18,4 +30,42 @@ def evaluate(
     from sdg.stages.evaluate import evaluate
     from sdg.stages.job import Workspace
 
-    print(evaluate(Workspace(root, device), run, dataset).folder)
+    print(evaluate(Workspace(root, device), run, dataset, path, proxy).folder)
+
+
+@commands.command()
+def predict(
+    run: RunOrModel,
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, and folders to search for images.")],
+    format: Annotated[str, Option(metavar="NAME", help="table, csv or jsonl.")] = "table",
+    top_k: Annotated[int, Option(metavar="K", min=1, help="How many of the likeliest classes to give.")] = 1,
+    reject_below: Annotated[
+        float, Option(metavar="P", min=0, max=1, help="Give no label when the confidence is under this.")
+    ] = 0.0,
+    output: Annotated[Path | None, Option(metavar="FOLDER", help="Where a depth model writes its maps.")] = None,
+    device: o.Device = None,
+    root: o.Root = None,
+) -> None:
+    """Label images, or estimate their depth."""
+    from sdg.stages.job import Workspace
+    from sdg.stages.predict import Predictions, predict
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
+    predict(Predictions(Workspace(root, device), run, paths, top_k, reject_below, output), format, sys.stdout)
+
+
+@commands.command()
+def export(
+    run: RunOrModel,
+    format: Annotated[str, Option(metavar="NAME", help="Only onnx.")] = "onnx",
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="The file to write. [default: in exports under the root]")
+    ] = None,
+    root: o.Root = None,
+) -> None:
+    """Write a model, with its preprocessing and class names, as one checked ONNX file."""
+    from sdg.stages.export import export
+    from sdg.stages.job import Workspace
+
+    print(export(Workspace(root), run, format, output))

@@ -1,14 +1,21 @@
 """Modules in safetensors files. `model.safetensors` holds all that is needed to predict."""
 
-from collections.abc import Mapping
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from sdg.artifacts.draft import Draft
+from sdg.artifacts.draft import RECIPE, Draft
+from sdg.artifacts.manifest import MANIFEST
+from sdg.artifacts.store import Store, StrPath
 from sdg.artifacts.tensors import read_tensors, write_tensors
+from sdg.core.calibration import fit_temperature
 from sdg.core.data.sources import Sources
 from sdg.core.engine.loop import place
 from sdg.core.networks.architectures import build_network
@@ -17,6 +24,7 @@ from sdg.errors import UserError
 from sdg.stages.datasets import Dataset
 
 MODEL = "model.safetensors"
+CALIBRATION_IMAGES = 5000  # plenty for one number
 
 
 def write_state(path: Path, tensors: Mapping[str, Tensor], metadata: Any) -> None:
@@ -30,20 +38,67 @@ def read_state(path: Path) -> tuple[dict[str, Tensor], Any]:
 
 def write_model(draft: Draft, network: Network, sources: Sources, dataset: Dataset) -> None:
     """The model of a finished run. Called in evaluation mode."""
-    save_model(draft.folder / MODEL, network, {key: dataset.artifact.settings[key] for key in ("size", "fit")})
+    decoding = {key: dataset.artifact.settings[key] for key in ("size", "fit")}
+    draft.summary["temperature"] = temperature = _temperature(network, sources)
+    save_model(draft.folder / MODEL, network, decoding, temperature)
 
 
-def save_model(path: Path, network: Network, decoding: Mapping[str, Any]) -> None:
+def save_model(path: Path, network: Network, decoding: Mapping[str, Any], temperature: float = 1.0) -> None:
     """`decoding` is the size and fit with which the training pictures were decoded."""
-    write_state(path, network.state_dict(), {"blueprint": network.blueprint.dump(), "decoding": dict(decoding)})
+    metadata = {"blueprint": network.blueprint.dump(), "decoding": dict(decoding), "temperature": temperature}
+    write_state(path, network.state_dict(), metadata)
 
 
 def load_model(path: Path, device: torch.device) -> tuple[Network, dict[str, Any]]:
-    """The network, ready to predict, and how its pictures are decoded."""
+    """The network, ready to predict with calibrated logits, and how its pictures are decoded."""
     tensors, metadata = read_state(path)
     if "blueprint" not in metadata:
         raise UserError(f"{path} is not a model written by `sdg train`.")
-    network = build_network(Blueprint.parse(metadata["blueprint"]))
+    with torch.random.fork_rng(devices=()):  # the weights drawn here are replaced, so they leave no trace
+        network = build_network(Blueprint.parse(metadata["blueprint"]))
     network.load_state_dict(tensors)
     place(network, device).eval().requires_grad_(False)
+    if metadata["temperature"] != 1:
+        # A hook, so that it holds for a network with any kind of head or forward.
+        network.register_forward_hook(partial(_calibrate, metadata["temperature"]))
     return network, metadata["decoding"]
+
+
+def find_model(store: Store, reference: StrPath) -> Path:
+    """The weights of a run, given by its folder or id, or a model file that was copied away from its run."""
+    path = Path(reference).expanduser()
+    if path.is_file() and path.name != MANIFEST:
+        return path
+    if os.fspath(reference) and (path / MODEL).is_file() and not _is_run(path):
+        return path / MODEL
+    return store.open(reference, "train").file(MODEL)
+
+
+def check_outside_run(output: Path, model: Path) -> None:
+    """A finished run never changes, so nothing is written into its folder."""
+    if _is_run(model.parent) and output.resolve().is_relative_to(model.parent.resolve()):
+        raise UserError(f"{output} is inside the run, which must stay as it was finished. Choose another --output.")
+
+
+def _is_run(folder: Path) -> bool:
+    return (folder / MANIFEST).exists() or (folder / RECIPE).exists()
+
+
+@contextmanager
+def inferring() -> Iterator[None]:
+    """No gradients, and full fp32 on a GPU too, so that every device gives the same confidence."""
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
+@inferring()
+def _temperature(network: Network, sources: Sources) -> float:
+    if not sources.classes or not len(sources.validation):
+        return 1.0
+    rows = sources.validation[:: math.ceil(len(sources.validation) / CALIBRATION_IMAGES)]
+    parts = [(network(batch.images), batch.labels) for batch in sources.bank.batches(rows)]
+    return fit_temperature(*(torch.cat(column) for column in zip(*parts, strict=True)))
+
+
+def _calibrate(temperature: float, network: nn.Module, inputs: Any, logits: Tensor) -> Tensor:
+    return logits / temperature

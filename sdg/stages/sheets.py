@@ -1,11 +1,13 @@
 """Labelled grids of pictures, as PNG."""
 
 import io
+import math
 from collections.abc import Sequence
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from sdg.stages.decode import Pixels
+from sdg.stages.text import printable
 
 CELL, GAP, LINE = 96, 3, 18
 
@@ -28,6 +30,29 @@ def sheet(rows: Sequence[tuple[str, Sequence[Pixels | None]]], columns: Sequence
         for column, picture in enumerate(pictures):
             if picture is not None:
                 page.paste(Image.fromarray(picture).resize(cell), (left + column * (cell[0] + GAP), y))
+    return _png(page)
+
+
+def gallery(title: str, pictures: Sequence[tuple[Pixels, Sequence[str]]]) -> bytes:
+    """Pictures in reading order under a title, each with its lines of caption."""
+    font, side, across = ImageFont.load_default(13), 160, 8
+    height = side + LINE * max((len(lines) for _, lines in pictures), default=0) + 3 * GAP
+    extent = (GAP + across * (side + GAP), LINE + 2 * GAP + math.ceil(len(pictures) / across) * height)
+    page = Image.new("RGB", extent, "white")
+    pen = ImageDraw.Draw(page)
+    pen.text((GAP, GAP), title, "black", font)
+    for number, (picture, lines) in enumerate(pictures):
+        x, y = GAP + number % across * (side + GAP), LINE + 2 * GAP + number // across * height
+        page.paste(ImageOps.pad(Image.fromarray(picture), (side, side), color="white"), (x, y))
+        for row, line in enumerate(lines):
+            text = printable(line)
+            while font.getlength(text) > side:
+                text = text[:-2] + "…"
+            pen.text((x, y + side + row * LINE), text, "black", font)
+    return _png(page)
+
+
+def _png(page: Image.Image) -> bytes:
     buffer = io.BytesIO()
     page.save(buffer, "PNG", compress_level=3)
     return buffer.getvalue()

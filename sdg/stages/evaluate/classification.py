@@ -1,65 +1,118 @@
-"""Accuracy by domain and by class, and every prediction."""
+"""Scores by target and by class, every prediction, and a sheet of the worst mistakes."""
 
+import heapq
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
 from sdg.artifacts.draft import Draft
+from sdg.core.calibration import calibration_error
+from sdg.core.data.bank import to_pixels
 from sdg.core.networks.network import Network
 from sdg.errors import UserError, listed
-from sdg.stages.banks import load_bank
-from sdg.stages.datasets import Dataset, class_key, scored_rows
+from sdg.stages.datasets import Dataset, class_key
+from sdg.stages.decode import Pixels
+from sdg.stages.evaluate.targets import Target, prepared_target
+from sdg.stages.models import inferring
 from sdg.stages.progress import track
+from sdg.stages.sheets import gallery
 from sdg.stages.spreadsheet import to_csv
+from sdg.stages.text import printable
+
+MISTAKES = "mistakes.png"
+MISTAKES_SHOWN = 48  # shared among the targets
+
+Score = dict[str, Any]
 
 
-def score_classifier(draft: Draft, network: Network, dataset: Dataset, targets: Sequence[str]) -> list[dict[str, Any]]:
-    truths = {domain: _true_labels(network, dataset, domain) for domain in targets}
-    with track("scoring", sum(map(len, truths.values()))) as advance:
-        frame = pd.concat(_predict(network, dataset, domain, truths[domain], advance) for domain in targets)
+class Mistake(NamedTuple):
+    confidence: float
+    place: int  # among the target's scored pictures
+    pixels: Pixels
+
+
+def score_classifier(draft: Draft, network: Network, dataset: Dataset, targets: Sequence[str]) -> list[Score]:
+    return score_targets(draft, network, targets_in(dataset, targets, network))
+
+
+def targets_in(dataset: Dataset, domains: Sequence[str], network: Network) -> list[Target]:
+    return [prepared_target(dataset, [domain], network.blueprint.size, network.mean.device) for domain in domains]
+
+
+def score_targets(draft: Draft, network: Network, targets: Sequence[Target]) -> list[Score]:
+    truths = [_true_classes(network, target) for target in targets]
+    shown = max(1, MISTAKES_SHOWN // len(targets))
+    with track("scoring", sum(map(len, truths))) as advance:
+        results = [_predict(network, *pair, shown, advance) for pair in zip(targets, truths, strict=True)]
+    frame = pd.concat(part for part, _ in results)
     draft.write("predictions.csv", to_csv(frame))
 
     hits = frame.assign(hit=100.0 * (frame["label"] == frame["predicted"]))
     by_class = hits.groupby(["domain", "label"])["hit"].agg(accuracy="mean", n="size")
     draft.write("classes.csv", to_csv(by_class.reset_index()))
+
+    pictures = [(mistake.pixels, _caption(part.iloc[mistake.place])) for part, worst in results for mistake in worst]
+    draft.write(MISTAKES, gallery("The most confident mistakes" if pictures else "No mistakes", pictures))
     return [
-        {"target": domain, "metric": "accuracy", "value": float(part.mean()), "n": len(part)}
-        for domain, part in hits.groupby("domain", sort=False)["hit"]
+        {"target": target.name, "metric": metric, "value": value, "n": len(part)}
+        for target, (part, _) in zip(targets, results, strict=True)
+        for metric, value in _metrics(part).items()
     ]
 
 
-def _true_labels(network: Network, dataset: Dataset, domain: str) -> list[str]:
-    """Each scored image's class in the model's own spelling. Classes are matched by name, never by number."""
-    index = dataset.index(domain)
-    labels = index["labels"][scored_rows(index["splits"])]
-    known = {class_key(name): name for name in network.blueprint.classes}
-    names = {label: dataset.classes[label] for label in np.unique(labels).tolist()}
-    if strangers := [name for name in names.values() if class_key(name) not in known]:
-        raise UserError(f"The domain '{domain}' has classes that the model was not trained on: {listed(strangers)}.")
-    spelt = {label: known[class_key(name)] for label, name in names.items()}
-    return [spelt[label] for label in labels.tolist()]
+def _metrics(predictions: pd.DataFrame) -> dict[str, float]:
+    hits = predictions["label"] == predictions["predicted"]
+    return {
+        "accuracy": 100 * float(hits.mean()),
+        "balanced_accuracy": 100 * float(hits.groupby(predictions["label"]).mean().mean()),
+        "calibration_error": calibration_error(predictions["confidence"].to_numpy(), hits.to_numpy()),
+    }
 
 
-@torch.inference_mode()
+def _true_classes(network: Network, target: Target) -> list[int]:
+    """The model's number for each scored picture's class. Classes are matched by name, never by number."""
+    labels = [target.labels[row] for row in target.rows.tolist()]
+    known = {class_key(name): number for number, name in enumerate(network.blueprint.classes)}
+    if strangers := sorted(name for name in set(labels) if class_key(name) not in known):
+        raise UserError(
+            f"The domain '{target.name}' has classes that the model was not trained on: {listed(strangers)}. "
+            f"It knows: {listed(network.blueprint.classes)}."
+        )
+    return [known[class_key(name)] for name in labels]
+
+
+@inferring()
 def _predict(
-    network: Network, dataset: Dataset, domain: str, labels: list[str], advance: Callable[[int], None]
-) -> pd.DataFrame:
-    bank = load_bank(dataset, [domain], network.blueprint.size, network.mean.device)
-    rows, best = scored_rows(dataset.index(domain)["splits"]), []
-    for batch in bank.batches(rows):
-        best.append(network(batch.images).softmax(1).max(1))
-        advance(len(batch))
-    confidence, predicted = (torch.cat(column).tolist() for column in zip(*best, strict=True))
-    names = dataset.file_names(domain)
-    return pd.DataFrame(
+    network: Network, target: Target, truths: list[int], shown: int, advance: Callable[[int], None]
+) -> tuple[pd.DataFrame, list[Mistake]]:
+    confidences: list[float] = []
+    predicted: list[int] = []
+    worst: list[Mistake] = []
+    for images in target.images():
+        start = len(predicted)
+        best = network(images.to(network.mean.device)).softmax(1).max(1)
+        confidences += best.values.tolist()
+        predicted += best.indices.tolist()
+        wrong = (place for place in range(start, len(predicted)) if predicted[place] != truths[place])
+        for place in heapq.nlargest(shown, wrong, key=confidences.__getitem__):
+            if len(worst) < shown or confidences[place] > worst[0].confidence:
+                keep = heapq.heappush if len(worst) < shown else heapq.heapreplace
+                keep(worst, Mistake(confidences[place], place, to_pixels(images[place - start])))
+        advance(len(images))
+    classes = network.blueprint.classes
+    frame = pd.DataFrame(
         {
-            "domain": domain,
-            "file": [names[row] for row in rows],
-            "label": labels,
-            "predicted": [network.blueprint.classes[number] for number in predicted],
-            "confidence": np.round(confidence, 6),
+            "domain": target.name,
+            "file": [printable(target.files[row]) for row in target.rows.tolist()],
+            "label": [classes[number] for number in truths],
+            "predicted": [classes[number] for number in predicted],
+            "confidence": np.round(confidences, 6),
         }
     )
+    return frame, sorted(worst, reverse=True)
+
+
+def _caption(row: pd.Series) -> list[str]:
+    return [row["domain"], row["file"], f"is {row['label']}", f"{row['confidence']:.0%} {row['predicted']}"]

@@ -1,0 +1,188 @@
+"""Each command as a function. Stages are imported inside, so that `import sdg` costs nothing.
+
+Keywords that a function does not name are settings, as after `--set`. Mistakes raise `UserError`.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from pandas import DataFrame
+
+    from sdg.artifacts.artifact import Artifact
+    from sdg.artifacts.store import StrPath
+    from sdg.stages.job import Workspace
+    from sdg.stages.predictor import Model
+
+
+def prepare_data(
+    name: str,
+    path: StrPath | None = None,
+    *,
+    lists: StrPath | None = None,
+    root: StrPath | None = None,
+    **settings: Any,
+) -> Artifact:
+    """Decode a built-in data set, or the images at `path` under a name of your own."""
+    from sdg.stages.prepare import prepare_data
+
+    return prepare_data(_workspace(root), name, path, _values(None, settings), lists)
+
+
+def nas_search(
+    *,
+    config: StrPath | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+    max_minutes: float | None = None,
+    **settings: Any,
+) -> Artifact:
+    """Find the cut at which a backbone should remove styles. It is the result's `summary["cut"]`."""
+    from sdg.stages.search import nas_search
+
+    return nas_search(_workspace(root, device, max_minutes), _values(config, settings))
+
+
+def train_cyclegan(
+    *,
+    config: StrPath | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+    max_minutes: float | None = None,
+    **settings: Any,
+) -> list[Artifact]:
+    """Train the translators between the `source` domains."""
+    from sdg.stages.translators import train_cyclegan
+
+    return train_cyclegan(_workspace(root, device, max_minutes), _values(config, settings))
+
+
+def train(
+    *,
+    config: StrPath | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+    max_minutes: float | None = None,
+    **settings: Any,
+) -> Artifact:
+    """Train a model, as in `train(method="stydesty", source="photo", cut="layer2")`."""
+    from sdg.stages.train import train
+
+    return train(_workspace(root, device, max_minutes), _values(config, settings))
+
+
+def evaluate(
+    run: StrPath,
+    dataset: StrPath | None = None,
+    *,
+    path: StrPath | None = None,
+    proxy: bool = False,
+    root: StrPath | None = None,
+    device: str | None = None,
+) -> Artifact:
+    """Score a run on its unseen domains, on other prepared data, on the labelled images at `path`, or by proxy."""
+    from sdg.stages.evaluate import evaluate
+
+    return evaluate(_workspace(root, device), run, dataset, path, proxy)
+
+
+def results(*evaluations: StrPath, root: StrPath | None = None) -> DataFrame:
+    """One row per score of these evaluations, or of all those under the root."""
+    from sdg.stages.report.scores import PUBLIC_COLUMNS, score_table
+
+    store = _workspace(root)
+    found = [store.open(reference, "evaluate") for reference in evaluations] or store.finished("evaluate")
+    return score_table(found)[PUBLIC_COLUMNS]
+
+
+def report(
+    format: str | None = None,
+    output: StrPath | None = None,
+    *,
+    dataset: str | None = None,
+    root: StrPath | None = None,
+) -> str:
+    """Every evaluation as tables, also written to `output` if that is given."""
+    from sdg.stages.report import report
+
+    return report(_workspace(root), format, output, dataset)
+
+
+def load(run: StrPath, *, root: StrPath | None = None, device: str | None = None) -> Model:
+    """A run's model, or a model.safetensors on its own, as an `nn.Module` with a `predict`."""
+    from sdg.stages.models import find_model
+    from sdg.stages.predictor import Model
+
+    return Model(find_model(_workspace(root), run), device)
+
+
+def predict(
+    run: StrPath,
+    paths: StrPath | Sequence[StrPath],
+    *,
+    top_k: int = 1,
+    reject_below: float = 0.0,
+    output: StrPath | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+) -> DataFrame:
+    """The rows of `sdg predict --format csv`. `attrs["unreadable"]` names each file that has none, and why."""
+    from pandas import DataFrame
+
+    from sdg.stages.predict import Predictions, rows_of
+
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    predictions = Predictions(_workspace(root, device), run, several, top_k, reject_below, output)
+    frame = DataFrame([row for record in predictions for row in rows_of(record)], columns=predictions.columns)
+    frame.attrs["unreadable"] = predictions.failures
+    return frame
+
+
+def export(run: StrPath, format: str = "onnx", output: StrPath | None = None, *, root: StrPath | None = None) -> Path:
+    """Write a model, with its preprocessing and class names, as one checked ONNX file."""
+    from sdg.stages.export import export
+
+    return export(_workspace(root), run, format, output)
+
+
+def sweep(
+    preset: StrPath,
+    path: StrPath | None = None,
+    *,
+    lists: StrPath | None = None,
+    seeds: Sequence[int] = (),
+    source: str | Sequence[str] = (),
+    method: str | Sequence[str] = (),
+    dry_run: bool = False,
+    root: StrPath | None = None,
+    device: str | None = None,
+    max_minutes: float | None = None,
+    **settings: Any,
+) -> str:
+    """Run whatever a preset's tables still need, and give them as Markdown."""
+    from sdg.stages.sweep.preset import Narrowing
+    from sdg.stages.sweep.run import sweep
+
+    narrowing = Narrowing.parse({"seeds": list(seeds), "source": source, "method": method})
+    return sweep(
+        _workspace(root, device, max_minutes), preset, path, lists, narrowing, _values(None, settings), dry_run
+    )
+
+
+def _workspace(root: StrPath | None, device: str | None = None, max_minutes: float | None = None) -> Workspace:
+    from sdg.stages.job import Workspace
+
+    return Workspace(root, device, max_minutes)
+
+
+def _values(config: StrPath | None, settings: dict[str, Any]) -> dict[str, Any]:
+    """The file's settings under the keywords. A path or an artifact stands for its name on disk."""
+    from sdg.stages.config import gather
+
+    given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in settings.items()}
+    return gather(config, ()) | given

@@ -1,0 +1,44 @@
+"""A labelled folder as targets, decoded as the model's training pictures were."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sdg.core.data.bank import Column, ImageBank
+from sdg.errors import UserError
+from sdg.stages.datasets import scored_rows
+from sdg.stages.decode import Unreadable
+from sdg.stages.evaluate.targets import Target
+from sdg.stages.predictor import Model
+from sdg.stages.progress import track
+from sdg.stages.sources.sample import Sample
+from sdg.stages.text import printable
+
+
+def decode_targets(model: Model, domains: dict[str, list[Sample]], scratch: Path) -> list[Target]:
+    unreadable: list[str] = []
+    targets = [
+        _decode(model, name, samples, scratch / f"domain{number}", unreadable)
+        for number, (name, samples) in enumerate(domains.items())
+    ]
+    if unreadable:
+        raise UserError("\n  ".join([f"{len(unreadable)} files cannot be read. Replace or remove them.", *unreadable]))
+    return targets
+
+
+def _decode(model: Model, name: str, samples: Sequence[Sample], file: Path, unreadable: list[str]) -> Target:
+    count = len(samples)
+    images = np.memmap(file, np.uint8, "w+", shape=(count, *model.decoding.size, 3))
+    keys, zeros = np.zeros((2, count), np.int64)
+    with track(f"decoding {name}", count) as advance:
+        for row, (_, pixels) in enumerate(model.decoded(sample.image for sample in samples)):
+            if isinstance(pixels, Unreadable):
+                unreadable.append(printable(f"{samples[row].title}: {pixels}"))
+            else:
+                images[row], keys[row] = pixels, int.from_bytes(hashlib.sha256(pixels.data).digest()[:8], signed=True)
+            advance()
+    bank = ImageBank(Column([images]), Column([zeros]), zeros, model.size, model.device)
+    files, labels = [f"{sample.label}/{sample.name}" for sample in samples], [sample.label for sample in samples]
+    return Target(name, bank, files, labels, keys, scored_rows(np.array([s.splits for s in samples], np.uint8)))

@@ -1,0 +1,81 @@
+"""Evidence with no target domain: held-out source images under shifts that the run did not train on."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sdg.artifacts.draft import Draft
+from sdg.core.data.shifts import SHIFTS
+from sdg.core.networks.network import Network
+from sdg.errors import UserError
+from sdg.stages.datasets import Dataset, Split, rows_in
+from sdg.stages.evaluate.classification import Score, score_targets
+from sdg.stages.evaluate.targets import Target, prepared_target
+
+METRIC = "proxy_accuracy"
+CLEAN = "clean"
+MOST_IMAGES = 2000
+
+_RESTYLING = ("colour", "lighting", "style")
+# The families that each method makes, or imitates in its features, while it trains.
+TRAINED_ON: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("erm", "mixup", "cutmix", "cutout", "rsc", "mmld", "jigen"), ()),
+    **dict.fromkeys(("stydesty", "l2d", "randconv", "prorandconv"), _RESTYLING),
+    **dict.fromkeys(("cyclemix", "mixstyle", "sagnet", "cirl"), _RESTYLING),
+    **dict.fromkeys(("ada", "me-ada", "m-ada"), ("noise",)),
+    "meta-causal": (*_RESTYLING, "blur", "noise"),
+}
+
+
+@dataclass(frozen=True)
+class Shifted(Target):
+    family: str = CLEAN
+
+    def images(self) -> Iterator[Tensor]:
+        """The seed is the family's alone, so every run on these pictures meets the same shifts."""
+        random = torch.Generator().manual_seed(zlib.crc32(self.family.encode()))
+        return (images if self.family == CLEAN else SHIFTS[self.family](images, random) for images in super().images())
+
+
+def score_proxy(draft: Draft, network: Network, dataset: Dataset, settings: Mapping[str, Any]) -> list[Score]:
+    held_out, reasons = _held_out(dataset, settings["source"], network.blueprint.size), left_out(settings)
+    notes = [f"Left out {family}: {reason}." for family, reason in reasons.items()]
+    if settings["method"] not in TRAINED_ON:
+        notes.append(f"sdg does not know which of these shifts {settings['method']} trains on. Discount any it does.")
+    draft.summary["notes"] += notes
+    families = {f"proxy: {family}": family for family in (CLEAN, *SHIFTS) if family not in reasons}
+    targets = [Shifted(**vars(held_out) | {"name": name}, family=family) for name, family in families.items()]
+    scores = score_targets(draft, network, targets)
+    return [s | {"target": families[s["target"]], "metric": METRIC} for s in scores if s["metric"] == "accuracy"]
+
+
+def left_out(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The families that say nothing about this run, each with the reason."""
+    reasons = dict.fromkeys(TRAINED_ON.get(settings["method"], ()), f"{settings['method']} trains on such changes")
+    for setting, families in {"jitter": ("colour", "lighting"), "hue": ("colour",), "greyscale": ("colour",)}.items():
+        if settings[setting]:
+            reasons |= dict.fromkeys(families, f"the run trained with {setting}={settings[setting]}")
+    if not settings["recolour"]:
+        reasons |= dict.fromkeys(
+            ("colour", "style"), "it changes colours, and recolour=false says that labels need them"
+        )
+    return {family: reasons[family] for family in SHIFTS if family in reasons}
+
+
+def _held_out(dataset: Dataset, sources: list[str], size: tuple[int, int]) -> Target:
+    """On the CPU, so that the batches and the draws are the same on every device."""
+    target = prepared_target(dataset, sources, size, torch.device("cpu"))
+    trained = rows_in(np.concatenate([dataset.index(name)["splits"] for name in sources]), Split.TRAIN)
+    rows = np.flatnonzero(~np.isin(target.keys, target.keys[trained]))
+    if not len(rows):
+        raise UserError(
+            "The run was trained on every picture, so none is left to score. Give a labelled folder with --from, "
+            "or prepare the data with --set validation=0.1 and train again."
+        )
+    # The keys are hashes, so the smallest make a fair sample.
+    return replace(target, rows=np.sort(rows[target.keys[rows].argsort(kind="stable")[:MOST_IMAGES]]))

@@ -1,0 +1,39 @@
+"""The labelled pictures that a classifier is scored on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sdg.core.data.bank import ImageBank, Rows
+from sdg.stages.banks import load_bank
+from sdg.stages.datasets import Dataset, scored_rows
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    bank: ImageBank
+    # These three have an entry for each row of the bank.
+    files: Sequence[str]
+    labels: Sequence[str]
+    keys: NDArray[np.int64]  # equal for equal pixels
+    rows: Rows  # those that are scored
+
+    def images(self) -> Iterator[Tensor]:
+        return (batch.images for batch in self.bank.batches(self.rows))
+
+    def without(self, dropped: NDArray[np.bool_]) -> "Target":
+        return replace(self, rows=self.rows[~dropped])
+
+
+def prepared_target(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> Target:
+    """Several domains make one target."""
+    indexes = [dataset.index(domain) for domain in domains]
+    labels, splits, keys = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits", "keys"))
+    files = [name for domain in domains for name in dataset.file_names(domain)]
+    names = [dataset.classes[label] for label in labels.tolist()]
+    return Target("+".join(domains), load_bank(dataset, domains, size, device), files, names, keys, scored_rows(splits))

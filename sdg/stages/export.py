@@ -1,0 +1,122 @@
+"""`export`: one ONNX file that goes from the pixels of a picture to its label."""
+
+import json
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sdg.artifacts.files import write_atomically
+from sdg.artifacts.store import StrPath
+from sdg.core.data.bank import to_float, to_pixels
+from sdg.core.data.resample import resample
+from sdg.errors import SdgError, UserError, unknown
+from sdg.stages.job import Workspace
+from sdg.stages.models import check_outside_run, find_model
+from sdg.stages.predictor import Model
+from sdg.stages.progress import say
+
+FORMATS = ("onnx",)
+OPSET = 18
+# Of a probability, or relative to a depth. After resizing, a few pixels are one level away from Pillow's.
+TOLERANCE, TOLERANCE_AFTER_RESIZING = 1e-3, 2e-2
+
+
+class FromPixels(nn.Module):
+    """A model behind its preprocessing: takes uint8 RGB (B, H, W, 3) of any size."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        model, decoding = self.model, self.model.decoding
+        images = resample(pixels.permute(0, 3, 1, 2).float(), decoding.size, decoding.fit)
+        if model.size != decoding.size:
+            images = resample(images, model.size, whole_levels=False)
+        outputs = model(images / 255)
+        if model.task == "depth":
+            return (outputs[:, 0],)
+        probabilities = outputs.softmax(1)
+        return probabilities.argmax(1), probabilities.amax(1), probabilities
+
+
+def export(workspace: Workspace, run: StrPath, format: str = "onnx", output: StrPath | None = None) -> Path:
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise UserError('Export needs the onnx extra. In the folder of sdg\'s source, run: pip install ".[onnx]"')
+    file = find_model(workspace, run)
+    name = "-".join(file.resolve().with_suffix("").parts[-2:])
+    path = Path(output).expanduser() if output else workspace.root / "exports" / f"{name}.onnx"
+    if path.suffix.lower() != ".onnx" or path.is_dir():
+        raise UserError(f"--output takes the name of a file that ends in .onnx, not {path}.")
+    check_outside_run(path, file)
+
+    model = Model(file, "cpu")
+    content = _graph(model).SerializeToString()
+    say(f"Checked with onnxruntime: the largest difference from PyTorch is {_check(content, model):.1e}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, content)
+    return path
+
+
+def _graph(model: Model) -> Any:
+    from onnx import TensorProto, helper
+
+    example = torch.zeros(2, 37, 53, 3, dtype=torch.uint8)
+    names = ["depth"] if model.task == "depth" else ["index", "confidence", "probabilities"]
+    # The exporter reports on its own internals. Whether the result is right is settled by `_check`.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            FromPixels(model).eval(),
+            (example,),
+            input_names=["pixels"],
+            output_names=names,
+            dynamic_shapes=({0: "batch", 1: "height", 2: "width"},),
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program
+    proto = program.model_proto
+    for node in proto.graph.node:
+        del node.metadata_props[:]  # stack traces, with paths from this machine
+    if model.classes:
+        graph, spelt = proto.graph, [name.encode() for name in model.classes]
+        graph.initializer.append(helper.make_tensor("classes", TensorProto.STRING, [len(spelt)], spelt))
+        graph.node.append(helper.make_node("Gather", ["classes", "index"], ["label"]))
+        graph.output[0].CopyFrom(helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"]))
+    helper.set_model_props(proto, {"classes": json.dumps(model.classes), **model.decoding.dump()})
+    return proto
+
+
+def _check(content: bytes, model: Model) -> float:
+    """Compare with `predict`, on batches and sizes other than the one that was traced."""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    random, (height, width) = torch.Generator().manual_seed(0), model.decoding.size
+    largest = 0.0
+    for count, size in ((3, (height, width)), (1, (2 * height + 5, width + 9)), (2, (height - 3, 2 * width))):
+        patches = torch.randint(256, (count, 9, 9, 3), generator=random, dtype=torch.uint8)
+        pixels = np.ascontiguousarray(to_pixels(to_float(patches, size)))
+        expected = model.predict(pixels, top_k=max(1, len(model.classes)))
+        *answers, values = session.run(None, {"pixels": pixels})
+        if model.task == "depth":
+            difference = np.abs(values / np.array([one.depth for one in expected]) - 1).mean()
+        else:
+            difference = np.abs(values - [[one.top[name] for name in model.classes] for one in expected]).max()
+        is_named = not answers or list(answers[0]) == [model.classes[number] for number in values.argmax(1)]
+        if not is_named or not difference <= (TOLERANCE if size == (height, width) else TOLERANCE_AFTER_RESIZING):
+            raise SdgError(
+                f"onnxruntime differs from PyTorch by {difference:.1e} on {size[1]}×{size[0]} pictures, so nothing "
+                "was written. Upgrade onnxruntime and onnxscript, or ship model.safetensors."
+            )
+        largest = max(largest, float(difference))
+    return largest

@@ -1,0 +1,172 @@
+"""`predict`: a model's answer for each of any number of files, written as it is known."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, count
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from sdg.artifacts.files import write_atomically
+from sdg.artifacts.store import StrPath
+from sdg.errors import UserError, listed, unknown
+from sdg.stages.decode import Unreadable
+from sdg.stages.job import Workspace
+from sdg.stages.models import check_outside_run, find_model
+from sdg.stages.predictor import Model, Prediction
+from sdg.stages.progress import say
+from sdg.stages.sources.folder import is_image, walk
+from sdg.stages.spreadsheet import as_cell
+from sdg.stages.text import printable
+
+FORMATS = ("table", "csv", "jsonl")
+REJECTED = "(unsure)"
+LEVELS_PER_METRE = 256  # as in KITTI's depth maps
+
+Record = dict[str, Any]
+
+
+class Predictions:
+    """A record for each readable picture under some paths. The others are named on stderr and in `failures`."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        run: StrPath,
+        paths: Sequence[StrPath],
+        top_k: int = 1,
+        reject_below: float = 0.0,
+        output: StrPath | None = None,
+    ) -> None:
+        file = find_model(workspace, run)
+        self.model = Model(file, workspace.device)
+        self.paths, self.top_k, self.reject_below = [os.fspath(path) for path in paths], top_k, reject_below
+        self.output = None if output is None else Path(output).expanduser()
+        self.failures: list[str] = []
+        if self.model.task != "depth":
+            if self.output:
+                raise UserError("--output is for the maps of a depth model. Save labels with --format csv > FILE.")
+        elif self.output is None:
+            raise UserError("A depth model writes a map for each picture. Name a folder for them with --output.")
+        elif top_k != 1 or reject_below:
+            raise UserError("--top-k and --reject-below are for classifiers, and this model predicts depth.")
+        else:
+            check_outside_run(self.output, file)
+            _check_output(self.output, self.paths)
+
+    @property
+    def columns(self) -> list[str]:
+        return ["path", "depth_map"] if self.output else ["path", "label", "confidence"]
+
+    def __iter__(self) -> Iterator[Record]:
+        found = False
+        for path, result in self.model.stream(self._files(), self.top_k, self.reject_below):
+            found = True
+            if isinstance(result, Unreadable):
+                self._fail(f"Cannot read {path}: {result}")
+            else:
+                yield {"path": path} | self._answer(path, result)
+        if not found and not self.failures:
+            raise UserError(f"There are no images under {listed(self.paths)}.")
+
+    def _answer(self, path: str, prediction: Prediction) -> Record:
+        if self.output and prediction.depth is not None:
+            return {"depth_map": str(_write_map(self._map_for(path, self.output), prediction.depth))}
+        top = [{"label": label, "confidence": round(value, 6)} for label, value in prediction.top.items()]
+        return top[0] | {"label": prediction.label} | ({"top": top} if self.top_k > 1 else {})
+
+    def _files(self) -> Iterator[str]:
+        for path in self.paths:
+            if not path or not Path(path).is_dir():
+                yield path
+                continue
+            try:
+                for folder, names in walk(Path(path)):
+                    if others := [name for name in names if not is_image(name)]:
+                        say(printable(f"Left out of {folder}, not named like images: {listed(others)}"))
+                    prefix = f"{str(folder).rstrip(os.sep)}{os.sep}"
+                    yield from (prefix + name for name in names if is_image(name))
+            except UserError as error:
+                self._fail(f"{error} The rest of {path} was not read.")
+
+    def _map_for(self, path: str, output: Path) -> Path:
+        """The picture's place within the folder that it was found in, under `output`."""
+        picture = Path(path)
+        folder = next((given for given in self.paths if Path(given) in picture.parents), picture.parent)
+        if ".." in (within := picture.relative_to(folder)).parts:
+            within = Path(picture.name)
+        return output / within.with_suffix(".png")
+
+    def _fail(self, message: str) -> None:
+        self.failures.append(message)
+        say(printable(message))
+
+
+def predict(predictions: Predictions, format: str, out: TextIO) -> None:
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    records = iter(predictions)
+    first = next(records, None)  # so that a mistake in the command prints no header
+    if first:
+        write = {"table": _table, "csv": _csv, "jsonl": _jsonl}[format](predictions, out)
+        for record in chain([first], records):
+            write(record)
+        out.flush()
+    if predictions.failures:
+        raise UserError(f"{len(predictions.failures):,} of the paths could not be read. They are named above.")
+
+
+def rows_of(record: Record) -> Iterable[Record]:
+    """A row for each of the top classes, or just one if the picture was rejected."""
+    if "top" in record and record["label"] is not None:
+        return ({"path": record["path"]} | choice for choice in record["top"])
+    return [{key: value for key, value in record.items() if key != "top"}]
+
+
+def _jsonl(predictions: Predictions, out: TextIO) -> Callable[[Record], object]:
+    return lambda record: out.write(json.dumps(record) + "\n")
+
+
+def _csv(predictions: Predictions, out: TextIO) -> Callable[[Record], object]:
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(predictions.columns)
+    return lambda record: writer.writerows(
+        [as_cell(value) if isinstance(value, str) else value for value in row.values()] for row in rows_of(record)
+    )
+
+
+def _table(predictions: Predictions, out: TextIO) -> Callable[[Record], object]:
+    """The path comes last, as its width is not known in advance."""
+    if predictions.output:
+        return lambda record: print(printable(f"{record['path']} -> {record['depth_map']}"), file=out)
+    width = max(len(printable(name)) for name in (*predictions.model.classes, REJECTED))
+    print("LABEL".ljust(width), "CONFIDENCE", "PATH", sep="  ", file=out)
+    return lambda record: out.writelines(
+        f"{printable(row['label'] or REJECTED):{width}}  {row['confidence']:10.3f}  {printable(row['path'])}\n"
+        for row in rows_of(record)
+    )
+
+
+def _check_output(output: Path, paths: Sequence[str]) -> None:
+    if output.exists() and not output.is_dir():
+        raise UserError(f"{output} is a file. --output takes the name of a folder.")
+    for path in paths:
+        if output.resolve().is_relative_to(Path(path).resolve()):
+            raise UserError(f"The maps in {output} would be read as pictures of {path}. Choose another --output.")
+
+
+def _write_map(wanted: Path, depth: NDArray[np.float32]) -> Path:
+    """A 16-bit PNG that replaces no file: a name that is taken gets a number. Level 0 would mean no measurement."""
+    levels = (depth * LEVELS_PER_METRE).round().clip(1, 2**16 - 1).astype(np.uint16)
+    Image.fromarray(levels).save(buffer := io.BytesIO(), "PNG", compress_level=1)
+    names = chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2)))
+    path = next(name for name in names if not name.exists())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, buffer.getvalue())
+    return path

@@ -1,0 +1,143 @@
+"""A trained model as a plain module that predicts from pictures. Every command that predicts goes through it."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from torch import Tensor, nn
+
+from sdg.artifacts.store import StrPath
+from sdg.core.data.bank import inference_batch_size, send, to_float
+from sdg.core.engine.device import select_device
+from sdg.core.networks.folding import fold_batch_norms
+from sdg.errors import UserError
+from sdg.settings import Settings, Size
+from sdg.stages.decode import Fit, Pixels, Unreadable, decode
+from sdg.stages.models import inferring, load_model
+
+Picture = StrPath | Image.Image | NDArray[Any]
+
+
+class Decoding(Settings):
+    """How the training pictures were decoded, and so how every other one must be."""
+
+    size: Size
+    fit: Fit
+
+
+@dataclass(frozen=True)
+class Prediction:
+    label: str | None = None  # None if the picture was rejected, and for a depth model
+    confidence: float = float("nan")  # of the likeliest class
+    top: dict[str, float] = field(default_factory=dict)  # the likeliest classes with their confidence, in order
+    depth: NDArray[np.float32] | None = None  # (H, W) in metres, at the model's size
+
+
+class Model(nn.Module):
+    """Takes RGB images (B, 3, *size) in [0, 1], and gives calibrated logits or (B, 1, *size) metres."""
+
+    def __init__(self, path: Path, device: str | None = None) -> None:
+        super().__init__()
+        self.network, decoding = load_model(path, select_device(device))
+        fold_batch_norms(self.network)
+        self.decoding = Decoding.parse(decoding)
+        self.classes, self.size = self.network.blueprint.classes, self.network.blueprint.size
+        self.task = self.network.backbone.task
+        self.eval()
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.mean.device
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network(images)
+
+    def predict(
+        self, pictures: Picture | Iterable[Picture], top_k: int = 1, reject_below: float = 0.0
+    ) -> list[Prediction]:
+        """One prediction for each path, PIL image or uint8 array. A picture that cannot be read is an error."""
+        is_batch = isinstance(pictures, np.ndarray) and pictures.ndim == 4
+        several: Any = [pictures] if isinstance(pictures, _ONE_PICTURE) and not is_batch else pictures
+        predictions: list[Prediction] = []
+        for picture, result in self.stream(several, top_k, reject_below):
+            if isinstance(result, Unreadable):
+                name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else f"picture {len(predictions)}"
+                raise UserError(f"Cannot read {name}: {result}.")
+            predictions.append(result)
+        return predictions
+
+    def stream(
+        self, pictures: Iterable[Any], top_k: int = 1, reject_below: float = 0.0
+    ) -> Iterator[tuple[Any, Prediction | Unreadable]]:
+        """Each picture with its prediction or the reason that it has none. Memory holds a few batches."""
+        if top_k < 1 or not 0 <= reject_below <= 1:
+            raise UserError("top_k is at least 1, and reject_below is a confidence between 0 and 1.")
+        decoded = self.decoded(pictures)
+        while batch := list(islice(decoded, inference_batch_size(self._largest_size, self.device))):
+            readable = [pixels for _, pixels in batch if not isinstance(pixels, Unreadable)]
+            predictions = iter(self._predict(np.stack(readable), top_k, reject_below) if readable else ())
+            for picture, pixels in batch:
+                yield picture, pixels if isinstance(pixels, Unreadable) else next(predictions)
+
+    def decoded(self, pictures: Iterable[Any]) -> Iterator[tuple[Any, Pixels | Unreadable]]:
+        """In order. Threads keep a batch ahead of the caller, as decoding releases the GIL."""
+        workers = min(16, os.cpu_count() or 1)
+        ahead = max(2 * workers, inference_batch_size(self._largest_size, self.device))
+        waiting: deque[tuple[Any, Future[Pixels | Unreadable]]] = deque()
+        rest = iter(pictures)
+        with ThreadPoolExecutor(workers) as pool:
+            while True:
+                waiting.extend((one, pool.submit(self._decode, one)) for one in islice(rest, ahead - len(waiting)))
+                if not waiting:
+                    return
+                picture, pixels = waiting.popleft()
+                yield picture, pixels.result()
+
+    @property
+    def _largest_size(self) -> tuple[int, int]:
+        return max(self.size, self.decoding.size)
+
+    def _decode(self, picture: Picture) -> Pixels | Unreadable:
+        try:
+            return decode(_decodable(picture), self.decoding.size, self.decoding.fit)
+        except Unreadable as reason:
+            return Unreadable(str(reason))  # without the traceback, whose frames hold the picture
+
+    @inferring()
+    def _predict(self, pixels: Pixels, top_k: int, reject_below: float) -> list[Prediction]:
+        outputs = self(to_float(send(pixels, self.device), self.size))
+        if self.task == "depth":
+            return [Prediction(depth=depth) for depth in outputs[:, 0].cpu().numpy()]
+        # Stable, so that a tie goes to the first class, as in `evaluate`.
+        ranked = outputs.softmax(1).sort(dim=1, descending=True, stable=True)
+        predictions = []
+        for confidences, numbers in zip(*(part[:, :top_k].tolist() for part in ranked), strict=True):
+            top = {self.classes[number]: confidence for number, confidence in zip(numbers, confidences, strict=True)}
+            label = self.classes[numbers[0]] if confidences[0] >= reject_below else None
+            predictions.append(Prediction(label, confidences[0], top))
+        return predictions
+
+
+_ONE_PICTURE = (str, os.PathLike, Image.Image, np.ndarray)
+
+
+def _decodable(picture: Picture) -> str | Pixels:
+    if isinstance(picture, str | os.PathLike):
+        return os.fspath(picture)
+    if isinstance(picture, Image.Image):
+        upright = ImageOps.exif_transpose(picture)
+        return np.asarray(upright if upright.mode.startswith("I") else upright.convert("RGBA"))
+    is_shaped = isinstance(picture, np.ndarray) and picture.ndim > 1 and picture.shape[2:] in ((), (3,), (4,))
+    if is_shaped and picture.dtype == np.uint8 and picture.size:
+        return picture
+    found = f"{type(picture).__name__} {getattr(picture, 'dtype', '')} {getattr(picture, 'shape', '')}".strip()
+    raise Unreadable(f"give a path, a PIL image or a uint8 array shaped (H, W) or (H, W, 3) in RGB, not {found}")
