@@ -20,6 +20,7 @@ from sdg.stages.prepare.shards import CLASSES_SHOWN, DomainWriter
 from sdg.stages.progress import say, track
 from sdg.stages.sheets import sheet
 from sdg.stages.sources import BENCHMARKS
+from sdg.stages.sources.benchmark import Benchmark, Request
 from sdg.stages.sources.files import read_files
 from sdg.stages.sources.lists import apply_lists
 from sdg.stages.sources.sample import Sample
@@ -39,7 +40,7 @@ def prepare_data(
         raise UserError(f"A data set's name is made of letters, digits, - and _, not '{name}'. Paths go after --from.")
     settings = data_settings(name, values or {})
     with tempfile.TemporaryDirectory(prefix="sdg-") as scratch:
-        domains = by_domain(_read(name, _existing(path), _existing(lists), Path(scratch)))
+        domains = by_domain(_read(name, Request(_existing(path), Path(scratch), settings), _existing(lists)))
         preparation = f"{REVISION} {settings.size} {settings.fit} {settings.validation}"
         fingerprints = {domain: fingerprint(samples, preparation) for domain, samples in domains.items()}
 
@@ -67,11 +68,11 @@ def _existing(path: StrPath | None) -> Path | None:
     return expanded
 
 
-def _read(name: str, path: Path | None, lists: Path | None, scratch: Path) -> list[Sample]:
+def _read(name: str, request: Request, lists: Path | None) -> list[Sample]:
     if name in BENCHMARKS:
-        samples = BENCHMARKS[name].read(path, scratch)
-    elif path:
-        samples = read_files(path, scratch)
+        samples = BENCHMARKS[name].read(request)
+    elif request.path:
+        samples = read_files(request.path, request.scratch)
     else:
         raise UserError(f"Say where the images of '{name}' are with --from PATH. Built in: {listed(BENCHMARKS)}.")
     if with_comma := {sample.domain for sample in samples if "," in sample.domain}:
@@ -108,17 +109,18 @@ def _write(
         "classes": list(classes.values()),
         "domains": {domain: asdict(entry) for domain, entry in entries.items()},
         "defaults": dict(benchmark.defaults) if benchmark else {},
-        "irregularities": _irregularities(entries, benchmark.counts) if benchmark else [],
+        "irregularities": _irregularities(entries, benchmark) if benchmark else [],
         "skipped": unreadable,
     }
 
 
-def _irregularities(domains: Mapping[str, Domain], expected: Mapping[str, int]) -> list[str]:
+def _irregularities(domains: Mapping[str, Domain], benchmark: Benchmark) -> list[str]:
+    expected = benchmark.counts
     found = [f"{name} is absent" for name in expected if name not in domains]
     for name, domain in domains.items():
         if name not in expected:
             found.append(f"{name} is not one of its domains")
-        elif domain.scored != expected[name]:
+        elif domain.scored != expected[name] and name not in benchmark.unconfirmed:
             found.append(f"{name} has {domain.scored:,} images, not {expected[name]:,}")
     return found
 

@@ -2,6 +2,7 @@
 
 from sdg.stages.sources.benchmark import Benchmark
 from sdg.stages.sources.demo import DEMO
+from sdg.stages.sources.digits import DIGITS
 from sdg.stages.sources.pacs import PACS
 
-BENCHMARKS: dict[str, Benchmark] = {"demo": DEMO, "pacs": PACS}
+BENCHMARKS: dict[str, Benchmark] = {"demo": DEMO, "pacs": PACS, "digits": DIGITS}

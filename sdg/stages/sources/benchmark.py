@@ -1,9 +1,19 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sdg.stages.sources.sample import Sample
+
+if TYPE_CHECKING:
+    from sdg.stages.prepare.settings import DataSettings
+
+
+@dataclass(frozen=True)
+class Request:
+    path: Path | None  # what `--from` names; None to download
+    scratch: Path  # an empty folder that lasts until the data is prepared
+    settings: "DataSettings"
 
 
 @dataclass(frozen=True)
@@ -11,9 +21,9 @@ class Benchmark:
     """A data set that sdg knows by name."""
 
     description: str
-    # From `--from` (None to download) and an empty scratch folder that lasts until the data is prepared.
-    read: Callable[[Path | None, Path], list[Sample]]
+    read: Callable[[Request], list[Sample]]
     size: tuple[int, int]
     counts: Mapping[str, int]  # the images that each domain is scored on, when it is complete
+    unconfirmed: Collection[str] = ()  # domains whose count serves only to plan, and is not checked
     task: str = "classification"
     defaults: Mapping[str, Any] = field(default_factory=dict)  # training settings that suit the data

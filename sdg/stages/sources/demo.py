@@ -3,14 +3,12 @@
 Each digit appears in one style only, so no target picture is a restyled training picture.
 """
 
-from pathlib import Path
-
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from sdg.errors import UserError
-from sdg.stages.sources.benchmark import Benchmark
+from sdg.stages.sources.benchmark import Benchmark, Request
 from sdg.stages.sources.sample import Sample
 
 SIDE = 32
@@ -34,10 +32,10 @@ def _draw(style: str, stroke: Field, photo: Field, random: np.random.Generator) 
             return np.abs(photo[top : top + SIDE, left : left + SIDE] - stroke)
 
 
-def _read(path: Path | None, scratch: Path) -> list[Sample]:
+def _read(request: Request) -> list[Sample]:
     from sklearn.datasets import load_digits, load_sample_image
 
-    if path:
+    if request.path:
         raise UserError("The demo data is built in and takes no --from. Give your own data another name.")
     digits, photo, random = load_digits(), load_sample_image("flower.jpg") / 255, np.random.default_rng(0)
     styles = random.permutation(np.repeat(list(COUNTS), list(COUNTS.values()))).tolist()

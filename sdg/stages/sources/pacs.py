@@ -1,11 +1,10 @@
 """PACS (Li, Yang, Song and Hospedales 2017)."""
 
-from pathlib import Path
-
 from sdg.artifacts.files import file_digest
 from sdg.errors import UserError
 from sdg.stages.hub import download
-from sdg.stages.sources.benchmark import Benchmark
+from sdg.stages.sources.benchmark import Benchmark, Request
+from sdg.stages.sources.download import INSTEAD
 from sdg.stages.sources.files import read_files
 from sdg.stages.sources.sample import Sample
 
@@ -15,13 +14,12 @@ REVISION = "394113073258ead631f617d2e13bb377c0715c4b"
 SHA256 = "4fc041ee92eec6043fe6e2859e8bdd138e5f958bc621afd153879812cbe65ff5"
 
 
-def _read(path: Path | None, scratch: Path) -> list[Sample]:
-    if path is None:
-        instead = "Give a local copy with --from PATH (DATA=PATH for make)."
-        path = download(REPOSITORY, FILE, instead, repo_type="dataset", revision=REVISION)
+def _read(request: Request) -> list[Sample]:
+    if (path := request.path) is None:
+        path = download(REPOSITORY, FILE, INSTEAD, repo_type="dataset", revision=REVISION)
         if file_digest(path) != SHA256:
             raise UserError(f"The download does not have PACS's SHA-256. Delete {path.resolve()} and try again.")
-    return read_files(path, scratch, CLASSES)
+    return read_files(path, request.scratch, CLASSES)
 
 
 PACS = Benchmark(
