@@ -5,11 +5,13 @@ from typing import Annotated, Any
 
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
 from sdg.core.data.bank import Batch
 from sdg.core.engine.optim import Group
 from sdg.core.method import Method, MethodSettings
+from sdg.core.networks.depth_heads import GaussianDepthHead
+from sdg.core.networks.heads import GaussianHead
 from sdg.core.networks.stylizer import Stylizer
 from sdg.settings import Fraction, Several
 
@@ -41,13 +43,19 @@ class StylizingMethod(Method):
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
         return {"local_kernels": (3,), "wide_kernels": ()} if min(size) < SMALL_IMAGE else {}
 
+    @property
+    def gaussian_head(self) -> GaussianHead | GaussianDepthHead:
+        assert isinstance(self.network.head, GaussianHead | GaussianDepthHead)
+        return self.network.head
+
     def setup(self) -> None:
+        self.stylizer = self.build_stylizer()
+
+    def build_stylizer(self) -> nn.Module:
         settings = self.settings
         global_blocks = [(3, side) for side in settings.global_kernels]
         global_blocks += [(64, side) for side in settings.wide_kernels]
-        self.stylizer = Stylizer(
-            settings.size, settings.local_kernels, global_blocks, settings.blend, settings.colour_dropout
-        )
+        return Stylizer(settings.size, settings.local_kernels, global_blocks, settings.blend, settings.colour_dropout)
 
     def stylizer_group(self) -> Group:
         parameters, lr = self.stylizer.parameters(), self.settings.stylizer_lr
@@ -64,4 +72,4 @@ class StylizingMethod(Method):
         return [("restyled", self.stylize(batch.images)) for _ in range(4)]
 
     def paired_loss(self, outputs: Any, batch: Batch) -> Tensor:
-        return self.task.loss(outputs, torch.cat([batch.labels, batch.labels]))
+        return self.task.loss(outputs, batch.labels.expand(2, *batch.labels.shape).flatten(0, 1))

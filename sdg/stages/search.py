@@ -7,7 +7,7 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath
-from sdg.core.search import Search
+from sdg.core.search import CoarseToFineSearch, Search, search_among
 from sdg.errors import UserError
 from sdg.stages.fit import fit
 from sdg.stages.job import Job, Workspace
@@ -20,7 +20,9 @@ KIND = "search"
 def nas_search(workspace: Workspace, values: Mapping[str, Any]) -> Artifact:
     artifact = plan_search(workspace, values).run()
     summary = artifact.summary
-    shares = ", ".join(f"{cut} {share:.2f}" for cut, share in summary["probabilities"].items())
+    shares = ", ".join(f"{cut} {share:.2f}" for cut, share in summary["probabilities"].items() if share)
+    if "coarse_cut" in summary:
+        say(f"The coarse round chose {summary['coarse_cut']}; the fine round compared the cuts around it.")
     ending = "settled after" if summary["settled"] else "still wavering at the cap of"
     say(f"Cut: {summary['cut']} ({shares}; {ending} {summary['steps']} steps)")
     return artifact
@@ -34,9 +36,9 @@ def plan_search(workspace: Workspace, values: Mapping[str, Any]) -> Job:
         raise UserError("nas-search chooses the cut. Narrow its choice with --set candidates=a,b.")
     for cut in run.settings.candidates:
         run.check_cut(cut)
-    candidates = [cut for cut in run.backbone.usable_cuts if cut in (run.settings.candidates or (cut,))]
-    if not candidates:
-        raise UserError(f"{run.settings.backbone} has no cuts. `sdg list backbones` shows those that do.")
+    run.backbone.check_size(run.settings.backbone, run.settings.size, run.settings.candidates)
+    candidates = [cut for cut in _possible_cuts(run) if cut in (run.settings.candidates or (cut,))]
+    run.method = search_among(candidates)
     run.settings = settings = run.resolve(candidates=candidates)
 
     def make(draft: Draft) -> None:
@@ -52,6 +54,8 @@ def plan_search(workspace: Workspace, values: Mapping[str, Any]) -> Job:
             "steps": engine.step,
             "settled": search.has_converged(),
         }
+        if isinstance(search, CoarseToFineSearch) and search.winner >= 0:
+            draft.summary["coarse_cut"] = candidates[search.winner]
 
     recipe = Recipe(KIND, Search.revision, run.describe(), data.fingerprints)
     place = (*data.place, settings.backbone, f"seed{settings.seed}")
@@ -59,9 +63,17 @@ def plan_search(workspace: Workspace, values: Mapping[str, Any]) -> Job:
     return job
 
 
+def _possible_cuts(run: MethodRun) -> tuple[str, ...]:
+    if cuts := run.backbone.cuts_at(run.settings.size):
+        return cuts
+    raise UserError(
+        f"{run.name} needs a cut, and {run.settings.backbone} has none. `sdg list backbones` shows those that do."
+    )
+
+
 def find_search(run: MethodRun, named: StrPath | None) -> Artifact:
     """The named search, or the newest for the run's images and backbone, preferring one with its seed."""
-    data, backbone, wanted = run.data, run.settings.backbone, run.describe()
+    data, backbone, wanted, cuts = run.data, run.settings.backbone, run.describe(), _possible_cuts(run)
 
     def fits(search: Artifact) -> bool:
         same = all(search.recipe.settings[key] == wanted[key] for key in ("backbone", "weights", "size"))
@@ -81,5 +93,5 @@ def find_search(run: MethodRun, named: StrPath | None) -> Artifact:
     raise UserError(
         f"{run.name} needs a cut, and there is no search for these images and this backbone. Run\n"
         f"  {data.command('nas-search', '--backbone', backbone, *options)}\n"
-        f"or name one with --cut: {', '.join(run.backbone.usable_cuts)}."
+        f"or name one with --cut: {', '.join(cuts)}."
     )

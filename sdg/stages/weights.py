@@ -19,21 +19,27 @@ PRETRAINED = "pretrained"
 class StartingWeights:
     """`identity` goes into the run's id, and is known without loading or downloading anything."""
 
-    def __init__(self, setting: str | None, backbone: Backbone) -> None:
+    def __init__(self, setting: str | None, backbone: Backbone, name: str = "weights") -> None:
+        self.name = name  # of the setting
         self.identity: str | None = None
         self.path: Path | None = None
         if setting is not None and setting in (PRETRAINED, backbone.pretrained):
+            if not backbone.pretrained and not backbone.from_scratch:
+                raise UserError(
+                    "This backbone has no pretrained weights on the hub. "
+                    "Give a local file with --set weights=FILE, or start at random with --set weights=none."
+                )
             self.identity = backbone.pretrained
         elif setting is not None:
             self.path = Path(setting).expanduser().resolve()
             if not self.path.is_file():
-                raise UserError(f"weights={setting} is not a file. Give a file, '{PRETRAINED}' or 'none'.")
+                raise UserError(f"{name}={setting} is not a file. Give a file, '{PRETRAINED}' or 'none'.")
             self.identity = f"sha256:{file_digest(self.path)}"
 
     def load(self) -> dict[str, Tensor] | None:
         if self.identity is None:
             return None
-        instead = "Give a local file with --set weights=FILE."
+        instead = f"Give a local file with --set {self.name}=FILE, or start at random with --set {self.name}=none."
         return read_state_dict(self.path or download(self.identity, "model.safetensors", instead))
 
 

@@ -1,6 +1,10 @@
+import pytest
 import torch
 
-from sdg.core.search import Search
+from sdg.core.networks.backbones import BACKBONES
+from sdg.core.networks.backbones.spec import Backbone
+from sdg.core.search import CoarseToFineSearch, Search, search_among
+from sdg.stages.models import read_state, write_state
 from tests.support import make_engine, run_to_end, weights_of
 
 CUTS = ("conv1", "pool1", "pool2")
@@ -30,3 +34,56 @@ def test_the_stylizers_update_leaves_the_network_and_the_logits():
     engine.update("stylizer", engine.learner.stylizer_loss, engine.batch())
     changed = {name for name, value in engine.learner.state_dict().items() if not torch.equal(value, before[name])}
     assert {name.split(".")[0] for name in changed} == {"stylizer"}
+
+
+def test_more_than_ten_candidates_are_searched_coarse_to_fine():
+    cuts = BACKBONES["vgg11"].cuts
+    assert len(cuts) == 20
+    assert search_among(cuts[:10]) is Search
+    assert search_among(cuts[:11]) is CoarseToFineSearch
+
+
+@pytest.fixture
+def chain(monkeypatch):
+    """A backbone with twenty cuts that leave the features as they are, so that only the destylizers differ."""
+    cuts = tuple(f"cut{number}" for number in range(20))
+
+    def build(size, weights):
+        return {"pool": torch.nn.AvgPool2d(6), **{cut: torch.nn.Identity() for cut in cuts}, "end": torch.nn.Flatten()}
+
+    monkeypatch.setitem(BACKBONES, "chain", Backbone("", build, cuts, hidden=8))
+    return {"backbone": "chain", "candidates": cuts, "batch_size": 4}
+
+
+@pytest.mark.parametrize(("best", "coarse"), [(0, 2), (13, 14), (19, 18)])
+def test_the_fine_round_finds_a_cut_that_the_coarse_round_skipped(chain, best, coarse):
+    still = {"lr": 1e-9, "stylizer_lr": 1e-9}
+    engine = make_engine(CoarseToFineSearch, **chain, steps=120, patience=0.3, choice_lr=0.2, alpha=10, **still)
+    search = engine.learner
+    while not engine.done:
+        # Features align worse the more they are magnified.
+        for number, destylizer in enumerate(search.network.destylizers.values()):
+            destylizer[0].scale.data.fill_((1 + 9 * abs(number - best)) ** 0.5)
+        engine.advance()
+    probabilities = search.probabilities()
+    assert (search.winner, max(probabilities, key=probabilities.get)) == (coarse, f"cut{best}")
+    assert 40 + 36 <= engine.step < 120
+    for row in engine.history.rows:
+        shares = [row[f"probability/{cut}"] for cut in chain["candidates"]]
+        assert sum(shares) == pytest.approx(1)
+        assert sum(share > 0 for share in shares) <= 7
+
+
+def test_a_coarse_to_fine_search_resumes_exactly_in_either_round(chain, tmp_path):
+    def fresh():
+        return make_engine(CoarseToFineSearch, **chain, steps=6, patience=1)
+
+    straight, resumed = run_to_end(fresh()), fresh()
+    while not resumed.done:
+        resumed.advance()
+        write_state(tmp_path / "checkpoint", *resumed.state())
+        resumed = fresh()
+        resumed.restore(*read_state(tmp_path / "checkpoint"))
+    assert straight.learner.winner >= 0
+    torch.testing.assert_close(resumed.learner.state_dict(), straight.learner.state_dict(), atol=0, rtol=0)
+    assert resumed.history.rows == straight.history.rows

@@ -1,12 +1,23 @@
-from pydantic import Field
-from torch import Tensor
+from typing import Literal, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
 
 from sdg.core.data.bank import Batch
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.losses import alignment, mmd, negative_log_likelihood
-from sdg.core.networks.heads import Embedding, GaussianHead
+from sdg.core.networks.backbones import find_backbone
+from sdg.core.networks.backbones.spec import Weights
+from sdg.core.networks.heads import Embedding
+from sdg.core.networks.network import TRANSFER
+from sdg.core.networks.other_stylizers import AutoAugment, Dcgan, Unchanged
+from sdg.core.networks.semantic import SemanticNetwork
+from sdg.core.networks.style_transfer import StyleTransfer
 from sdg.core.stylization import StylizationSettings, StylizingMethod
+
+TRANSFER_SHARE = 0.1  # of the run, in which only the style-transfer network learns
 
 
 class StyDeStySettings(StylizationSettings):
@@ -14,6 +25,31 @@ class StyDeStySettings(StylizationSettings):
     """λ: weight of the likelihood term within the alignment."""
     head_steps: int = Field(10, gt=0)
     """T_H: updates of the task head per iteration, each on a fresh batch."""
+    stylizer: Literal["blocks", "none", "autoaugment", "dcgan"] = "blocks"
+    """What restyles the images: the paper's `blocks`, or for an ablation `none`, `autoaugment` or `dcgan`."""
+    destylizer: Literal["adain", "none", "style-transfer"] = "adain"
+    """What removes styles: `adain` at the cut, or for an ablation `none` or a separate `style-transfer` network."""
+    end_to_end: bool = False
+    """An ablation: update the destylizer and the task head together, once per iteration."""
+    adversarial: bool = True
+    """Train the stylizer against the network. Without it, styles are only random."""
+    semantic_weights: str | None = "pretrained"
+    """For depth, the VGG19 that judges restyled images: `pretrained`, `none`, or a local file."""
+
+    @property
+    def is_for_depth(self) -> bool:
+        return find_backbone(self.backbone).task == "depth"
+
+    @model_validator(mode="after")
+    def _check_ablations(self) -> Self:
+        if self.destylizer == "style-transfer" and (self.cut or self.end_to_end):
+            raise ValueError(
+                "destylizer=style-transfer works on the image and is trained apart from the task. "
+                "Leave out --cut, the search and end_to_end."
+            )
+        if self.stylizer == "autoaugment" and self.is_for_depth:
+            raise ValueError("stylizer=autoaugment moves pixels away from their depths. Use blocks, dcgan or none.")
+        return self
 
 
 class StyDeSty(StylizingMethod):
@@ -22,46 +58,101 @@ class StyDeSty(StylizingMethod):
     Settings = StyDeStySettings
     settings: StyDeStySettings
     head = "gaussian"
+    tasks = ("classification", "depth")
 
     @classmethod
     def needs_cut(cls, settings: StyDeStySettings) -> bool:
-        return True
+        return settings.destylizer != "style-transfer"
+
+    @classmethod
+    def extra_weights(cls, settings: StyDeStySettings) -> dict[str, str]:
+        return {"semantic_weights": SemanticNetwork.PRETRAINED} if settings.is_for_depth else {}
+
+    def load_extra(self, name: str, state: Weights | None) -> None:
+        if self.semantic and state is not None:
+            self.semantic.load(state)
+
+    @property
+    def split(self) -> str:
+        """The block at which F ends and H begins."""
+        return self.settings.cut or TRANSFER
+
+    def cuts(self) -> tuple[str, ...]:
+        return () if self.settings.destylizer == "none" else (self.split,)
+
+    def setup(self) -> None:
+        super().setup()
+        self.semantic = SemanticNetwork() if self.settings.is_for_depth else None
+        self.plays_against = self.settings.adversarial and self.settings.stylizer in ("blocks", "dcgan")
+
+    def build_stylizer(self) -> nn.Module:
+        match self.settings.stylizer:
+            case "blocks":
+                return super().build_stylizer()
+            case "none":
+                return Unchanged()
+            case "autoaugment":
+                return AutoAugment()
+            case "dcgan":
+                return Dcgan(self.settings.blend)
 
     def groups(self) -> dict[str, Group]:
+        front = self.network.parameters_in(until=self.split)
         return {
-            "destylizer": Group(self.network.parameters_in(until=self.settings.cut)),
-            "stylizer": self.stylizer_group(),
-            "head": Group(self.network.parameters_in(after=self.settings.cut)),
+            "destylizer": Group(front, 1e-3, "adam", 0.9, 0, "constant") if self.split == TRANSFER else Group(front),
+            **({"stylizer": self.stylizer_group()} if self.plays_against else {}),
+            "head": Group(self.network.parameters_in(after=self.split)),
         }
 
     def step(self, engine: Engine) -> None:
+        settings = self.settings
+        if self.split == TRANSFER and engine.progress < TRANSFER_SHARE:
+            for _ in range(settings.head_steps):
+                engine.update("destylizer", self.transfer_loss, engine.batch())
+            return
         batch = engine.batch()
-        engine.update("destylizer", self.destylizer_loss, batch)
-        engine.update("stylizer", self.stylizer_loss, batch)
-        for _ in range(self.settings.head_steps):
+        if self.split != TRANSFER:
+            engine.update(("destylizer", "head") if settings.end_to_end else "destylizer", self.destylizer_loss, batch)
+        if self.plays_against:
+            engine.update("stylizer", self.stylizer_loss, batch)
+        for _ in range(0 if settings.end_to_end else settings.head_steps):
             engine.update("head", self.head_loss, engine.batch())
 
     def destylizer_loss(self, batch: Batch) -> dict[str, Tensor]:
-        return self._compare(batch, fresh=True)[0]
+        return self._compare(self.inputs(batch), batch)[0]
 
     def stylizer_loss(self, batch: Batch) -> dict[str, Tensor]:
         """Eq. 7: undo the destylizer's work, but keep the images' meaning."""
-        terms, embedding = self._compare(batch, fresh=False)
+        images = self.inputs(batch, fresh=False)
+        terms, embedding = self._compare(images, batch)
         opposed = {name: -value for name, value in terms.items()}
-        return opposed | {"mmd": self.settings.beta * mmd(*embedding.sample.chunk(2))}
+        return opposed | {"mmd": self.settings.beta * mmd(*self._meanings(images, embedding))}
 
     def head_loss(self, batch: Batch) -> Tensor:
         return self.paired_loss(self.network(self.inputs(batch)), batch)
 
-    def _compare(self, batch: Batch, fresh: bool) -> tuple[dict[str, Tensor], Embedding]:
+    def transfer_loss(self, batch: Batch) -> dict[str, Tensor]:
+        transfer = self.network.blocks[TRANSFER]
+        assert isinstance(transfer, StyleTransfer)
+        return {"reconstruction": transfer.reconstruction_loss(self.network.normalise(batch.images))}
+
+    def _compare(self, images: Tensor, batch: Batch) -> tuple[dict[str, Tensor], Embedding]:
         """Eq. 6, and the embeddings of the restyled and the original images."""
-        settings, head, count = self.settings, self.network.head, len(batch)
-        assert isinstance(head, GaussianHead)
-        destylized = self.network.run(self.inputs(batch, fresh), until=settings.cut)
-        sample, mean, log_variance = embedding = head.embed(self.network.run(destylized, after=settings.cut))
+        settings, head, count = self.settings, self.gaussian_head, len(batch)
+        destylized = self.network.run(images, until=self.split)
+        sample, mean, log_variance = embedding = head.embed(self.network.run(destylized, after=self.split))
         likelihood = negative_log_likelihood(sample[:count], mean[count:], log_variance[count:])
         return {
             "task": self.paired_loss(head.classifier(sample), batch),
             "alignment": settings.alpha * alignment(destylized),
             "likelihood": settings.alpha * settings.perceptual * likelihood,
         }, embedding
+
+    def _meanings(self, images: Tensor, embedding: Embedding) -> tuple[Tensor, ...]:
+        """Of the restyled and the original images. A classifier's own embedding serves; a depth network's cannot."""
+        if self.semantic is None:
+            return embedding.sample.chunk(2)
+        restyled, originals = images.chunk(2)
+        with torch.no_grad():
+            reference = self.semantic(originals)
+        return self.semantic(restyled), reference

@@ -9,10 +9,14 @@ from torch import Tensor, nn
 from sdg.core.networks.adain import Destylizer, Features
 from sdg.core.networks.backbones import find_backbone
 from sdg.core.networks.backbones.spec import Weights
+from sdg.core.networks.depth_heads import DepthHead, GaussianDepthHead
 from sdg.core.networks.heads import GaussianHead
+from sdg.core.networks.style_transfer import StyleTransfer
 from sdg.settings import Settings, Size
 
 Head = Literal["linear", "gaussian", "causal"]
+# The cut before the backbone, where a style-transfer network takes the place of a destylizer.
+TRANSFER = "transfer"
 
 
 class Blueprint(Settings):
@@ -35,10 +39,12 @@ class Network(nn.Module):
         super().__init__()
         self.blueprint = blueprint
         self.backbone = find_backbone(blueprint.backbone)
+        self.backbone.check_size(blueprint.backbone, blueprint.size, blueprint.cuts)
         self.frozen_norms = False
         self.register_buffer("mean", torch.tensor(self.backbone.mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(self.backbone.std).view(3, 1, 1))
-        self.blocks = nn.ModuleDict(self.backbone.build(blueprint.size, weights))
+        self.blocks = nn.ModuleDict({TRANSFER: StyleTransfer()} if TRANSFER in blueprint.cuts else {})
+        self.blocks.update(self.backbone.build(blueprint.size, weights))
         self.destylizers = nn.ModuleDict()
 
         # One blank image tells the width at every cut, so backbones need not declare it.
@@ -46,13 +52,15 @@ class Network(nn.Module):
         with torch.no_grad():
             for name, block in self.blocks.eval().items():
                 features = block(features)
-                if name in blueprint.cuts:
+                if name in blueprint.cuts and name != TRANSFER:
                     self.destylizers[name] = Destylizer(features, self.backbone.channel_dim)
         self.blocks.train()
         self.width = features.shape[1]
         self.head = self._head()
 
     def _head(self) -> nn.Module:
+        if self.backbone.task == "depth":
+            return (GaussianDepthHead if self.blueprint.head == "gaussian" else DepthHead)(self.width)
         classes = len(self.blueprint.classes)
         if self.blueprint.head == "gaussian":
             return GaussianHead(self.width, self.backbone.hidden, classes)

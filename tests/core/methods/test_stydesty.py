@@ -37,7 +37,7 @@ def test_the_stylizer_learns_to_raise_the_destylizers_loss():
     method, batch = engine.learner.eval(), engine.batch()
 
     def destylizer_loss():
-        return sum(method._compare(batch, fresh=False)[0].values()).item()
+        return sum(method._compare(method.inputs(batch, fresh=False), batch)[0].values()).item()
 
     before = destylizer_loss()
     for _ in range(5):

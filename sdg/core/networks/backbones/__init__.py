@@ -1,14 +1,32 @@
 """The backbones, by name."""
 
+from sdg.core.networks.backbones import timm_models
 from sdg.core.networks.backbones.lenet import LENET
+from sdg.core.networks.backbones.plain import ALEXNET, VGG11
 from sdg.core.networks.backbones.resnet import resnet
 from sdg.core.networks.backbones.spec import Backbone
-from sdg.errors import unknown
+from sdg.core.networks.backbones.unet import unet
+from sdg.core.networks.backbones.wide_resnet import WIDE_RESNET
+from sdg.errors import UserError, unknown
 
-BACKBONES = {"lenet": LENET, "resnet18": resnet(18), "resnet50": resnet(50)}
+BACKBONES = {
+    "lenet": LENET,
+    "wrn16-4": WIDE_RESNET,
+    "resnet18": resnet(18),
+    "resnet50": resnet(50),
+    "alexnet": ALEXNET,
+    "vgg11": VGG11,
+    "convnext-t": timm_models.CONVNEXT,
+    "swin-t": timm_models.SWIN,
+    "vit-s": timm_models.VIT,
+    "dinov2-small": timm_models.DINOV2,
+    "unet": unet("The U-Net of the depth benchmark, trained from scratch", width=64, lr=1e-4),
+    "unet-small": unet("The depth U-Net at a quarter of the width, for a CPU", width=16, lr=1e-3),
+}
 
 
 def find_backbone(name: str) -> Backbone:
-    if name not in BACKBONES:
-        raise unknown("backbone", name, BACKBONES)
-    return BACKBONES[name]
+    if backbone := BACKBONES.get(name) or timm_models.whole_model(name):
+        return backbone
+    error = unknown("backbone", name, BACKBONES | dict.fromkeys(timm_models.similar_names(name)))
+    raise UserError(f"{error} Any timm model works too, with the methods that need no cut.")

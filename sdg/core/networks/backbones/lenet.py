@@ -1,14 +1,9 @@
 from torch import nn
 
-from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
-from sdg.errors import UserError
-
-SIDES = range(16, 129)
+from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights, loaded
 
 
 def _build(size: tuple[int, int], weights: Weights | None) -> Blocks:
-    if any(side not in SIDES for side in size):
-        raise UserError(f"lenet takes images of {SIDES[0]} to {SIDES[-1]} px. Use --set size=32.")
     height, width = (((side - 4) // 2 - 4) // 2 for side in size)
     blocks: Blocks = {
         "conv1": nn.Conv2d(3, 64, 5),
@@ -19,15 +14,16 @@ def _build(size: tuple[int, int], weights: Weights | None) -> Blocks:
         "pool2": nn.MaxPool2d(2),
         "dense": nn.Sequential(nn.Flatten(), nn.Linear(128 * height * width, 1024), nn.ReLU()),
     }
-    if weights is not None:
-        nn.ModuleDict(blocks).load_state_dict(weights)
-    return blocks
+    return loaded(blocks, weights)
 
 
 LENET = Backbone(
     "The small network of the Digits benchmark, trained from scratch",
     _build,
     cuts=("conv1", "relu1", "pool1", "conv2", "relu2", "pool2"),
+    sides=range(16, 129),
+    cut_sides={"pool2": 20},
+    from_scratch=True,
     hidden=1024,
     mean=(0.0, 0.0, 0.0),
     std=(1.0, 1.0, 1.0),

@@ -25,5 +25,6 @@ def resnet(depth: int) -> Backbone:
         partial(_build, f"resnet{depth}"),
         cuts=STAGES,
         collapsing_cuts=("layer4",),
+        cut_sides={"layer2": 9, "layer3": 17, "layer4": 33},
         pretrained=f"timm/resnet{depth}.tv_in1k",
     )

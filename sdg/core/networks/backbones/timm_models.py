@@ -1,0 +1,150 @@
+"""ConvNeXt, Swin and ViT, cut into blocks, and any other timm model as a single block."""
+
+from difflib import get_close_matches
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
+from sdg.errors import UserError
+from sdg.settings import MAX_SIDE, format_size
+
+STAGES = ("stage1", "stage2", "stage3", "stage4")
+VIT_BLOCKS = tuple(f"block{number}" for number in range(1, 13))
+FINE_TUNING = {"optimizer": "adamw", "lr": 5e-5, "weight_decay": 0.05, "schedule": "cosine"}
+
+
+def _create(name: str, weights: Weights | None, **options: Any) -> Any:
+    """The model without its classifier. timm's own loader fits position tables to the image size."""
+    import timm
+
+    overlay = None if weights is None else {"state_dict": dict(weights)}
+    # The classifier goes afterwards: asked for none, timm would also let missing weights pass in silence.
+    model: Any = timm.create_model(name, weights is not None, pretrained_cfg_overlay=overlay, **options)
+    model.reset_classifier(0)
+    return model
+
+
+def _build_convnext(size: tuple[int, int], weights: Weights | None) -> Blocks:
+    model = _create("convnext_tiny.fb_in1k", weights)
+    return {"stem": model.stem, **dict(zip(STAGES, model.stages, strict=True)), "pool": model.head}
+
+
+def _build_swin(size: tuple[int, int], weights: Weights | None) -> Blocks:
+    model = _create("swin_tiny_patch4_window7_224.ms_in1k", weights, img_size=size)
+    stages = dict(zip(STAGES, model.layers, strict=True))
+    return {"stem": model.patch_embed, **stages, "pool": nn.Sequential(model.norm, model.head)}
+
+
+class Tokens(nn.Module):
+    """A ViT's first step: (B, 3, H, W) to (B, 1 + patches, C), the class token first."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.patches, self.class_token, self.positions = model.patch_embed, model.cls_token, model.pos_embed
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.cat([self.class_token.expand(images.shape[0], -1, -1), self.patches(images)], 1) + self.positions
+
+
+class ClassToken(nn.Module):
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens[:, 0]
+
+
+def _build_vit(name: str, size: tuple[int, int], weights: Weights | None) -> Blocks:
+    model = _create(name, weights, img_size=size)
+    blocks = dict(zip(VIT_BLOCKS, model.blocks, strict=True))
+    return {"embed": Tokens(model), **blocks, "pool": nn.Sequential(ClassToken(), model.norm)}
+
+
+def _vit(description: str, name: str, patch: int, **fields: Any) -> Backbone:
+    return Backbone(
+        description,
+        partial(_build_vit, name),
+        cuts=("embed", *VIT_BLOCKS[:-1]),
+        sides=range(2 * patch, MAX_SIDE + 1, patch),
+        pretrained=f"timm/{name}",
+        channel_dim=-1,
+        **fields,
+    )
+
+
+CONVNEXT = Backbone(
+    "ConvNeXt-T with its authors' ImageNet-1k weights",
+    _build_convnext,
+    cuts=STAGES,
+    collapsing_cuts=("stage4",),
+    sides=range(32, MAX_SIDE + 1),
+    cut_sides={"stage4": 64},
+    pretrained="timm/convnext_tiny.fb_in1k",
+    defaults=FINE_TUNING,
+)
+SWIN = Backbone(
+    "Swin-T with its authors' ImageNet-1k weights",
+    _build_swin,
+    cuts=STAGES,
+    collapsing_cuts=("stage4",),
+    sides=range(32, MAX_SIDE + 1, 32),
+    cut_sides={"stage4": 64},
+    pretrained="timm/swin_tiny_patch4_window7_224.ms_in1k",
+    channel_dim=-1,
+    defaults=FINE_TUNING,
+)
+VIT = _vit(
+    "ViT-S/16, trained on ImageNet-21k and then -1k",
+    "vit_small_patch16_224.augreg_in21k_ft_in1k",
+    16,
+    mean=(0.5, 0.5, 0.5),
+    std=(0.5, 0.5, 0.5),
+    defaults=FINE_TUNING,
+)
+DINOV2 = _vit(
+    "ViT-S/14 with DINOv2's self-supervised weights",
+    "vit_small_patch14_dinov2.lvd142m",
+    14,
+    defaults=FINE_TUNING | {"lr": 1e-5},
+)
+
+
+def _build_whole(name: str, config: Any, size: tuple[int, int], weights: Weights | None) -> Blocks:
+    try:
+        model = _create(name, weights, img_size=size if config.fixed_input_size else None)
+        with torch.no_grad():
+            model.eval()(torch.zeros(1, 3, *size))
+    except (AssertionError, RuntimeError, ValueError) as error:
+        if "state_dict" in str(error):
+            raise
+        native = format_size(config.input_size[1:])
+        raise UserError(f"{name} cannot take images of {format_size(size)} px. Use --set size={native}.") from error
+    return {"model": model}
+
+
+def whole_model(name: str) -> Backbone | None:
+    """The timm model of that name, with or without a weights tag."""
+    import timm
+
+    if name not in _names():
+        return None
+    config = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    return Backbone(
+        f"timm's {name}",
+        partial(_build_whole, name, config),
+        cuts=(),
+        pretrained=config.hf_hub_id,
+        mean=tuple(config.mean),
+        std=tuple(config.std),
+        defaults=FINE_TUNING | {"lr": 1e-4},
+    )
+
+
+def similar_names(name: str) -> list[str]:
+    return get_close_matches(name.lower(), _names(), n=1)
+
+
+def _names() -> set[str]:
+    import timm
+
+    return {*timm.list_models(), *timm.list_models(include_tags=True)}

@@ -1,0 +1,36 @@
+"""Rendered scenes with known depth: boards that stand on a plane, seen by a pinhole camera."""
+
+import numpy as np
+import torch
+
+from sdg.core.data.bank import Column, ImageBank
+from sdg.core.data.sources import Sources
+
+CAMERA_HEIGHT, WALL = 1.6, 40.0  # metres
+
+
+def render(random, size=(32, 64), haze=(200, 210, 230)):
+    """uint8 pixels and float32 metres. Haze thickens with distance, and the horizon moves from scene to scene."""
+    height, width = size
+    # How far each ray goes down and to the right, per metre ahead.
+    down = (np.arange(height)[:, None] + 0.5 - height * random.uniform(0.25, 0.55)) / height * np.ones(width)
+    right = (np.arange(width) + 0.5 - width / 2) / height
+    depth = np.minimum(CAMERA_HEIGHT / down.clip(1e-6), WALL)
+    colours = np.where(depth[..., None] < WALL, random.uniform(40, 110, 3), random.uniform(40, 160, 3))
+    for distance in np.exp(random.uniform(np.log(3), np.log(25), 4)):
+        centre, half_width, tall = random.uniform(-1, 1) * distance, random.uniform(0.5, 1.5), random.uniform(1.5, 4)
+        above_ground = CAMERA_HEIGHT - down * distance
+        hit = (abs(right * distance - centre) < half_width) & (above_ground < tall) & (distance < depth)
+        depth[hit], colours[hit] = distance, random.uniform(0, 140, 3)
+    clear = np.exp(-depth / 20)[..., None]
+    pixels = clear * colours + (1 - clear) * np.array(haze) + random.normal(0, 3, colours.shape)
+    return pixels.clip(0, 255).astype(np.uint8), depth.astype(np.float32)
+
+
+def make_depth_sources(count=100, size=(32, 64)):
+    """One source domain in memory, with every fifth scene held out."""
+    random, rows = np.random.default_rng(0), np.arange(count)
+    pixels, depths = map(np.stack, zip(*(render(random, size) for _ in rows), strict=True))
+    labels = Column([depths[:, None].astype(np.float16)])
+    bank = ImageBank(Column([pixels]), labels, rows * 0, size, torch.device("cpu"))
+    return Sources(("clear",), (), bank, rows[rows % 5 > 0], rows[rows % 5 == 0])
