@@ -11,10 +11,13 @@ from sdg.stages.datasets import Dataset, Split, rows_in
 
 
 def load_bank(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> ImageBank:
-    """Labels are numbered as in `dataset.classes`."""
+    """Labels are numbered as in `dataset.classes`, or are depth maps at the stored size."""
     shards = [shard for domain in domains for shard in dataset.shards(domain)]
-    labels = [dataset.index(domain)["labels"] for domain in domains]
-    numbers = np.repeat(np.arange(len(domains)), [len(part) for part in labels])
+    if dataset.task == "depth":
+        labels = [shard["depths"] for shard in shards]
+    else:
+        labels = [dataset.index(domain)["labels"] for domain in domains]
+    numbers = np.repeat(np.arange(len(domains)), [dataset.domains[domain].images for domain in domains])
     return ImageBank(Column([shard["images"] for shard in shards]), Column(labels), numbers, size, device)
 
 
@@ -23,8 +26,12 @@ def load_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, int]
     indexes = [dataset.index(domain) for domain in domains]
     labels, splits, keys = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits", "keys"))
     train, validation = rows_in(splits, Split.TRAIN), rows_in(splits, Split.VALIDATION)
-    # Given splits, and copies across domains, can put one picture on both sides.
-    validation = validation[~np.isin(keys[validation], keys[train])]
+    # Given splits, and domains that share pictures or groups, can put one on both sides.
+    groups = np.concatenate([index.get("groups", index["keys"]) for index in indexes])
+    for marks in (keys, np.where(groups == 0, keys, groups)):
+        validation = validation[~np.isin(marks[validation], marks[train])]
+    if dataset.task == "depth":
+        return Sources(tuple(domains), (), bank, train, validation)
 
     # Renumbered, so that a class that only a target has cannot change the model.
     present, renumbered = np.unique(labels, return_inverse=True)
@@ -34,8 +41,12 @@ def load_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, int]
 
 def made_up_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> Sources:
     """Noise shaped like the data set, for timing a step without reading it."""
-    random, classes = np.random.default_rng(0), tuple(dataset.classes) or ("a", "b")
-    rows = np.arange(32 * len(domains))
+    random, rows = np.random.default_rng(0), np.arange(32 * len(domains))
     images = Column([random.integers(256, size=(len(rows), *dataset.size, 3), dtype=np.uint8)])
-    bank = ImageBank(images, Column([rows % len(classes)]), rows % len(domains), size, device)
+    if dataset.task == "depth":
+        classes, labels = (), Column([random.uniform(1, 80, (len(rows), 1, *dataset.size)).astype(np.float16)])
+    else:
+        classes = tuple(dataset.classes) or ("a", "b")
+        labels = Column([rows % len(classes)])
+    bank = ImageBank(images, labels, rows % len(domains), size, device)
     return Sources(tuple(domains), classes, bank, rows, rows[: len(domains)])

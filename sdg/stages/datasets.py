@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from sdg.artifacts.files import write_atomically
 from sdg.artifacts.store import Store, StrPath, slug
 from sdg.artifacts.tensors import Arrays, map_tensors
 from sdg.errors import UserError, listed, unknown
+from sdg.stages.decode import Fit
+from sdg.stages.ground_truth import Depths, decode_depths
 
 KIND = "data"
 
@@ -49,12 +52,16 @@ class Dataset:
     defaults: dict[str, Any] = field(default_factory=dict)  # training settings that suit the data
     irregularities: Sequence[str] = ()  # how it departs from the benchmark of the same name
     prepared: Artifact | None = None  # None while a sweep only plans with a benchmark's known counts
+    # How depth is scored: the `crop`, the `cap` in metres, and each domain's kind of `ground_truth`.
+    depth: dict[str, Any] = field(default_factory=dict)
+    fit: Fit = "stretch"
 
     @classmethod
     def of(cls, artifact: Artifact) -> "Dataset":
         summary = artifact.summary
         domains = {name: Domain(**entry) for name, entry in summary["domains"].items()}
         shared = {key: summary[key] for key in ("classes", "task", "defaults", "irregularities")}
+        shared |= {"depth": summary.get("depth", {}), "fit": artifact.settings["fit"]}
         return cls(artifact.settings["name"], tuple(summary["size"]), domains, **shared, prepared=artifact)
 
     @property
@@ -66,13 +73,22 @@ class Dataset:
         return {name: self.domains[name].fingerprint for name in domains}
 
     def index(self, domain: str) -> Arrays:
-        """For each image its `labels`, its `splits`, and `keys` that are equal for equal pixels."""
+        """For each image its `labels`, `splits`, `keys` that are equal for equal pixels, and `groups` if any."""
         return map_tensors(self.artifact.file(f"{self.domains[domain].stem}-index.safetensors"))
 
     def file_names(self, domain: str) -> list[str]:
         return json.loads(self.artifact.file(f"{self.domains[domain].stem}-names.json").read_bytes())
 
+    def ground_truth(self, domain: str, row: int) -> Depths:
+        """One image's depth in metres at the resolution it was measured at, with 0 where it is unknown."""
+        starts = self.index(domain)["starts"]
+        shard = int(np.searchsorted(starts, row, side="right")) - 1
+        truth = map_tensors(self.artifact.file(truth_name(self.domains[domain].stem, shard)))
+        start, end = truth["offsets"][(place := row - starts[shard]) : place + 2]
+        return decode_depths(truth["bytes"][start:end].tobytes(), truth["per_metre"][place])
+
     def shards(self, domain: str) -> list[Arrays]:
+        """Each holds uint8 `images` (N, H, W, 3) and, for depth, float16 `depths` (N, 1, H, W) in metres."""
         entry = self.domains[domain]
         names = [shard_name(entry.stem, number) for number in range(entry.shards)]
         return [map_tensors(path) for path in self.artifact.files(names)]
@@ -93,6 +109,10 @@ def shard_name(stem: str, number: int) -> str:
     return f"{stem}-{number:04}.safetensors"
 
 
+def truth_name(stem: str, number: int) -> str:
+    return shard_name(f"{stem}-truth", number)
+
+
 def rows_in(splits: NDArray[np.uint8], split: Split) -> NDArray[np.int64]:
     return np.flatnonzero(splits & np.uint8(split))
 
@@ -102,6 +122,7 @@ def scored_rows(splits: NDArray[np.uint8]) -> NDArray[np.int64]:
     return test if len(test) else np.arange(len(splits))
 
 
+@lru_cache(maxsize=4096)
 def class_key(name: str) -> str:
     """Equal for names that differ only in letter case or in how accents are encoded."""
     return unicodedata.normalize("NFC", name).casefold()

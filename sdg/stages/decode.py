@@ -1,17 +1,24 @@
 """The one image decoder. Preparation and prediction share it, so a model meets the pixels it was trained on."""
 
-from typing import Literal
+import io
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
 Fit = Literal["stretch", "crop", "pad"]
 Pixels = NDArray[np.uint8]
 
 MAX_PIXELS = 250_000_000
-WHITE = (255, 255, 255)
-Image.MAX_IMAGE_PIXELS = None  # replaced by the check in `_open`
+FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+WHITE, GREY = (255, 255, 255), (128, 128, 128)
+Image.MAX_IMAGE_PIXELS = None  # replaced by `check_pixels`
 
 
 class Unreadable(Exception):
@@ -19,20 +26,71 @@ class Unreadable(Exception):
 
 
 def decode(image: str | Pixels, size: tuple[int, int], fit: Fit = "stretch") -> Pixels:
-    """The picture that a viewer shows, as uint8 (H, W, 3) of the given size."""
+    """The picture that a viewer shows, as uint8 sRGB (H, W, 3) of the given size."""
+    if not isinstance(image, str) and image.shape == (*size, 3):
+        return np.ascontiguousarray(image)
+    with unreadable_on_error():
+        picture = _load(image, size) if isinstance(image, str) else Image.fromarray(image)
+        # Colours are converted after the resize, where there are few pixels.
+        picture = _to_srgb(_resize(_flatten(picture), size, fit), picture.info.get("icc_profile"))
+        return np.asarray(_pad(picture, size))
+
+
+def shown_size(path: str) -> tuple[int, int]:
+    """The height and width that a viewer shows."""
+    with unreadable_on_error(), open_image(path) as picture:
+        # The base method, because PNG's own decodes the whole picture to look for more.
+        is_turned = Image.Image.getexif(picture).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return picture.size if is_turned else picture.size[::-1]
+
+
+@contextmanager
+def unreadable_on_error() -> Iterator[None]:
     try:
-        picture = _open(image, size) if isinstance(image, str) else Image.fromarray(image)
-        return np.asarray(_resize(_flatten(picture), size, fit).convert("RGB"))
+        yield
     except UnidentifiedImageError:
         raise Unreadable("not an image in a known format") from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise Unreadable(getattr(error, "strerror", None) or str(error)) from None
+    except MemoryError:
+        raise Unreadable("too large for the memory that is left") from None
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
+        raise Unreadable(getattr(error, "strerror", None) or str(error).strip()) from None
 
 
-def _open(path: str, size: tuple[int, int]) -> Image.Image:
-    with Image.open(path) as picture:
-        if picture.width * picture.height > MAX_PIXELS:
-            raise Unreadable(f"{picture.width}×{picture.height} is over the limit of {MAX_PIXELS:,} pixels")
+@contextmanager
+def open_image(file: str | BinaryIO) -> Iterator[Image.Image]:
+    """A picture of which only the header has been read."""
+    try:
+        picture = Image.open(file, formats=FORMATS)
+    except UnidentifiedImageError:
+        if not isinstance(file, str) or not _is_heif(file):
+            raise
+        picture = _open_heif(file)
+    with picture:
+        check_pixels(*picture.size)
+        yield picture
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise Unreadable(f"{width}×{height} is over the limit of {MAX_PIXELS:,} pixels")
+
+
+def _is_heif(path: str) -> bool:
+    """By content, because phones' HEIC files are often renamed to .jpg."""
+    with Path(path).open("rb") as file:
+        return file.read(12)[4:] in (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+
+
+def _open_heif(path: str) -> ImageFile.ImageFile:
+    try:
+        from pillow_heif import HeifImageFile
+    except ImportError:
+        raise Unreadable("HEIC needs the heic extra: pip install pillow-heif") from None
+    return HeifImageFile(path)
+
+
+def _load(path: str, size: tuple[int, int]) -> Image.Image:
+    with open_image(path) as picture:
         # A large JPEG is decoded at a fraction of its size, with enough left for a clean resize.
         picture.draft(None, (2 * max(size),) * 2)
         picture.load()
@@ -41,18 +99,54 @@ def _open(path: str, size: tuple[int, int]) -> Image.Image:
 
 
 def _flatten(picture: Image.Image) -> Image.Image:
-    """8-bit grey or RGB, with anything transparent laid on white."""
-    if picture.mode.startswith("I"):
-        picture = Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
+    """8-bit grey, RGB or CMYK, with anything transparent laid on white."""
+    if picture.mode.startswith(("I", "F")):
+        values = np.asarray(picture)
+        grey = np.nan_to_num(values * np.float32(255 if picture.mode == "F" else 1 / 257)).round().clip(0, 255)
+        if "transparency" in picture.info:
+            grey[values == picture.info["transparency"]] = 255
+        return Image.fromarray(grey.astype(np.uint8))
     if picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, WHITE), picture.convert("RGBA"))
-    return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
+        ink, picture = (
+            picture if picture.mode == "RGBA" else picture.convert("RGBA"),
+            Image.new("RGB", picture.size, WHITE),
+        )
+        picture.paste(ink, mask=ink)
+    return picture if picture.mode in ("L", "RGB", "CMYK") else picture.convert("RGB")
 
 
 def _resize(picture: Image.Image, size: tuple[int, int], fit: Fit) -> Image.Image:
-    extent, resampling = size[::-1], Image.Resampling.BILINEAR
+    (height, width), resampling = size, Image.Resampling.BILINEAR
     if fit == "crop":
-        return ImageOps.fit(picture, extent, resampling)
+        return ImageOps.fit(picture, (width, height), resampling)
     if fit == "pad":
-        return ImageOps.pad(picture, extent, resampling, color="gray")
-    return picture.resize(extent, resampling)
+        scale = min(width / picture.width, height / picture.height)
+        width, height = (max(1, round(side * scale)) for side in picture.size)
+    return picture if picture.size == (width, height) else picture.resize((width, height), resampling)
+
+
+def _to_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile and (transform := _transform(profile, picture.mode)):
+        return transform.apply(picture)
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
+
+
+@lru_cache(maxsize=32)
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None for a profile that is sRGB already, or that is broken, which viewers ignore too."""
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if (source.profile.profile_description or "").startswith("sRGB IEC61966"):
+            return None
+        target, shared_by_threads = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
+        return ImageCms.buildTransform(source, target, mode, "RGB", flags=shared_by_threads)
+    except (OSError, TypeError, ImageCms.PyCMSError):
+        return None
+
+
+def _pad(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
+    if picture.size == size[::-1]:
+        return picture
+    page = Image.new("RGB", size[::-1], GREY)
+    page.paste(picture, (round((page.width - picture.width) / 2), round((page.height - picture.height) / 2)))
+    return page

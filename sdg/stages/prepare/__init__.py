@@ -1,5 +1,6 @@
 """`prepare-data`: decode a data set once, into uint8 shards."""
 
+import json
 import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -12,21 +13,24 @@ from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath, slug
 from sdg.errors import UserError, listed
 from sdg.settings import format_size
-from sdg.stages.datasets import KIND, Dataset, Domain, class_key, mark_latest
+from sdg.stages.datasets import KIND, Dataset, class_key, mark_latest
 from sdg.stages.job import Job, Workspace
+from sdg.stages.prepare.audit import AUDIT, audit, findings
 from sdg.stages.prepare.fingerprint import by_domain, fingerprint
 from sdg.stages.prepare.settings import DataSettings
-from sdg.stages.prepare.shards import CLASSES_SHOWN, DomainWriter
-from sdg.stages.progress import say, track
-from sdg.stages.sheets import sheet
+from sdg.stages.prepare.shards import DomainWriter
+from sdg.stages.prepare.split import check_groups
+from sdg.stages.prepare.summary import SHEET, contact_sheet, summarise
+from sdg.stages.progress import track
 from sdg.stages.sources import BENCHMARKS
-from sdg.stages.sources.benchmark import Benchmark, Request
+from sdg.stages.sources.benchmark import Request
 from sdg.stages.sources.files import read_files
-from sdg.stages.sources.lists import apply_lists
+from sdg.stages.sources.lists import apply_lists, lists_in
 from sdg.stages.sources.sample import Sample
 
 REVISION = 1
-SHEET = "contact-sheet.png"
+
+Domains = dict[str, list[Sample]]
 
 
 def prepare_data(
@@ -40,24 +44,28 @@ def prepare_data(
         raise UserError(f"A data set's name is made of letters, digits, - and _, not '{name}'. Paths go after --from.")
     settings = data_settings(name, values or {})
     with tempfile.TemporaryDirectory(prefix="sdg-") as scratch:
-        domains = by_domain(_read(name, Request(_existing(path), Path(scratch), settings), _existing(lists)))
+        domains = _read(name, Request(_existing(path), Path(scratch), settings), _existing(lists))
+        depth = _depth_protocol(name, settings, domains)
         preparation = f"{REVISION} {settings.size} {settings.fit} {settings.validation}"
+        preparation += f" {depth['crop']} {depth['cap']}" if depth else ""
         fingerprints = {domain: fingerprint(samples, preparation) for domain, samples in domains.items()}
 
         def make(draft: Draft) -> None:
             draft.record["from"] = path and str(Path(path).resolve())
+            draft.summary |= {"task": "depth", "depth": depth} if depth else {"task": "classification"}
             _write(draft, name, settings, domains, fingerprints)
 
         recipe = Recipe(KIND, REVISION, {"name": name, **settings.dump()}, fingerprints)
         artifact = Job(workspace, recipe, (name, f"{format_size(settings.size)}px"), make).run()
     dataset = Dataset.of(artifact)
     mark_latest(workspace, dataset)
-    _summarise(dataset)
+    summarise(dataset)
     return artifact
 
 
 def data_settings(name: str, values: Mapping[str, Any]) -> DataSettings:
-    return DataSettings.parse(values, {"size": BENCHMARKS[name].size} if name in BENCHMARKS else {})
+    benchmark = BENCHMARKS.get(name)
+    return DataSettings.parse(values, {"size": benchmark.size, **benchmark.preparation} if benchmark else {})
 
 
 def _existing(path: StrPath | None) -> Path | None:
@@ -68,25 +76,38 @@ def _existing(path: StrPath | None) -> Path | None:
     return expanded
 
 
-def _read(name: str, request: Request, lists: Path | None) -> list[Sample]:
+def _read(name: str, request: Request, lists: Path | None) -> Domains:
     if name in BENCHMARKS:
         samples = BENCHMARKS[name].read(request)
     elif request.path:
-        samples = read_files(request.path, request.scratch)
+        samples = read_files(request.path, request.scratch, per_metre=request.settings.depth_scale)
     else:
         raise UserError(f"Say where the images of '{name}' are with --from PATH. Built in: {listed(BENCHMARKS)}.")
+    if not samples:
+        raise UserError(f"There are no images in {request.path}.")
     if with_comma := {sample.domain for sample in samples if "," in sample.domain}:
         raise UserError(f"--source separates domains with commas, so rename: {' and '.join(sorted(with_comma))}.")
-    return apply_lists(samples, lists) if lists else samples
+    domains = by_domain(apply_lists(samples, lists_in(lists)) if lists else samples)
+    for members in domains.values():
+        check_groups(members)
+    return domains
 
 
-def _write(
-    draft: Draft, name: str, settings: DataSettings, domains: dict[str, list[Sample]], fingerprints: dict[str, str]
-) -> None:
-    spellings = sorted({sample.label for samples in domains.values() for sample in samples})
-    classes = dict(sorted({class_key(label): label for label in spellings}.items()))
-    if len(classes) < 2:
-        raise UserError(f"Training needs at least two classes, and the data has: {listed(classes.values())}.")
+def _depth_protocol(name: str, settings: DataSettings, domains: Domains) -> dict[str, Any]:
+    """How depth is scored on this data; empty if it has class labels."""
+    kinds = {domain: depth.kind for domain, samples in domains.items() if (depth := samples[0].depth)}
+    if not kinds:
+        return {}
+    if not all(sample.depth for samples in domains.values() for sample in samples):
+        raise UserError("Some of the images have depth maps and others class labels. Prepare them separately.")
+    if settings.fit != "stretch":
+        raise UserError(f"Depth is scored over the whole picture, so fit cannot be {settings.fit}. Use --size WxH.")
+    crop = BENCHMARKS[name].crop if name in BENCHMARKS else "none"
+    return {"crop": crop, "cap": settings.depth_cap, "ground_truth": kinds}
+
+
+def _write(draft: Draft, name: str, settings: DataSettings, domains: Domains, fingerprints: dict[str, str]) -> None:
+    classes = {} if "depth" in draft.summary else _classes(domains)
     numbers = {key: number for number, key in enumerate(classes)}
     writers = {domain: DomainWriter(draft, settings, f"domain{n}", numbers) for n, domain in enumerate(domains)}
     with track(f"decoding {name}", sum(map(len, domains.values()))) as advance:
@@ -99,38 +120,27 @@ def _write(
         raise UserError("\n  ".join([f"{len(unreadable)} files cannot be read. Replace them. {fix}", *unreadable]))
 
     entries = {domain: writer.finish(fingerprints[domain]) for domain, writer in writers.items()}
-    shown = list(classes.values())[:CLASSES_SHOWN]
-    rows = [(domain, [writer.examples.get(n) for n in range(len(shown))]) for domain, writer in writers.items()]
-    draft.write(SHEET, sheet(rows, shown))
-    benchmark = BENCHMARKS.get(name)
+    names, benchmark = list(classes.values()), BENCHMARKS.get(name)
+    report = audit(writers, names)
+    draft.write(AUDIT, json.dumps(report, indent=1))
+    draft.write(SHEET, contact_sheet(writers, names))
     draft.summary |= {
-        "task": benchmark.task if benchmark else "classification",
         "size": list(settings.size),
-        "classes": list(classes.values()),
+        "classes": names,
         "domains": {domain: asdict(entry) for domain, entry in entries.items()},
-        "defaults": dict(benchmark.defaults) if benchmark else {},
-        "irregularities": _irregularities(entries, benchmark) if benchmark else [],
+        "defaults": {**(benchmark.defaults if benchmark else {}), **settings.training_defaults},
+        "irregularities": benchmark.irregularities(entries) if benchmark else [],
         "skipped": unreadable,
+        "findings": findings(report),
     }
+    if not classes:
+        draft.summary["depth_ranges"] = {domain: list(writer.depth_range) for domain, writer in writers.items()}
 
 
-def _irregularities(domains: Mapping[str, Domain], benchmark: Benchmark) -> list[str]:
-    expected = benchmark.counts
-    found = [f"{name} is absent" for name in expected if name not in domains]
-    for name, domain in domains.items():
-        if name not in expected:
-            found.append(f"{name} is not one of its domains")
-        elif domain.scored != expected[name] and name not in benchmark.unconfirmed:
-            found.append(f"{name} has {domain.scored:,} images, not {expected[name]:,}")
-    return found
-
-
-def _summarise(dataset: Dataset) -> None:
-    say(f"{dataset.name}: {len(dataset.classes)} classes ({listed(dataset.classes)})")
-    for name, domain in dataset.domains.items():
-        say(f"  {name}: {domain.images:,} images, {domain.train:,} to train on and {domain.validation:,} held out")
-    if skipped := dataset.artifact.summary["skipped"]:
-        say(f"Skipped {len(skipped)} unreadable files: {listed(skipped)}")
-    if dataset.irregularities:
-        say(f"This is not the standard {dataset.name}: {'; '.join(dataset.irregularities)}. Tables will say so.")
-    say(f"Contact sheet: {dataset.artifact.folder / SHEET}")
+def _classes(domains: Domains) -> dict[str, str]:
+    """One spelling of each class, by its key."""
+    spellings = sorted({sample.label for samples in domains.values() for sample in samples})
+    classes = dict(sorted({class_key(label): label for label in spellings}.items()))
+    if len(classes) < 2:
+        raise UserError(f"Training needs at least two classes, and the data has: {listed(classes.values())}.")
+    return classes

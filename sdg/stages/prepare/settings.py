@@ -1,7 +1,10 @@
+from typing import Literal
+
 from pydantic import Field
 
 from sdg.settings import Settings, Size
 from sdg.stages.decode import Fit
+from sdg.stages.sources.files import KITTI_PER_METRE
 
 
 class DataSettings(Settings):
@@ -13,3 +16,17 @@ class DataSettings(Settings):
     """Share of each class that is held out, where the data has no validation split of its own."""
     skip_unreadable: bool = False
     """Leave out files that cannot be decoded, and record them, instead of stopping."""
+    flip: bool | None = None
+    """`false` when labels depend on left and right: training on this data will not mirror it."""
+    recolour: bool | None = None
+    """`false` when labels depend on colour: training on this data will not change its colours."""
+    depth_scale: float = Field(KITTI_PER_METRE, gt=0)
+    """The value that means one metre in your 16-bit depth maps: 256 as in KITTI, or 1000 for millimetres."""
+    depth_cap: float = Field(80.0, gt=0)
+    """The greatest depth that is scored, in metres."""
+    ground_truth: Literal["lidar", "annotated"] = "lidar"
+    """What the kitti benchmark is scored against: raw `lidar` scans, or the `annotated` depth maps."""
+
+    @property
+    def training_defaults(self) -> dict[str, bool]:
+        return self.model_dump(include={"flip", "recolour"}, exclude_none=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -9,15 +10,17 @@ import numpy as np
 
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.tensors import Arrays, write_tensors
-from sdg.stages.datasets import Domain, Split, class_key, rows_in, scored_rows, shard_name
+from sdg.stages.datasets import Domain, Split, class_key, rows_in, scored_rows, shard_name, truth_name
 from sdg.stages.decode import Pixels, Unreadable, decode
+from sdg.stages.prepare.depth import Measured, measure, pack_truth, shade
 from sdg.stages.prepare.fingerprint import in_parallel
 from sdg.stages.prepare.settings import DataSettings
 from sdg.stages.prepare.split import hold_out
 from sdg.stages.sources.sample import Sample
 
 SHARD_BYTES = 2**25
-CLASSES_SHOWN = 12
+DEPTHS_PER_SHARD = 128  # each also holds its map at full resolution
+CLASSES_SHOWN, DEPTHS_SHOWN = 12, 4
 
 
 @dataclass
@@ -27,52 +30,82 @@ class DomainWriter:
     stem: str
     classes: Mapping[str, int]  # the number of each class, by its key
     kept: list[Sample] = field(default_factory=list)
-    keys: list[int] = field(default_factory=list)
+    keys: "array[int]" = field(default_factory=lambda: array("q"))
     unreadable: list[str] = field(default_factory=list)
     examples: dict[int, Pixels] = field(default_factory=dict)  # one picture of each of the first classes
-    shards: int = 0
+    shaded: list[Pixels] = field(default_factory=list)  # for depth, the maps that go with the examples
+    depth_range: tuple[float, float] = (np.inf, 0.0)
+    starts: list[int] = field(default_factory=list)  # the first row of each shard
+    index: Arrays = field(default_factory=dict)
 
     def add(self, samples: list[Sample], advance: Callable[[int], None]) -> None:
         height, width = self.settings.size
-        per_shard = min(4096, max(1, SHARD_BYTES // (3 * height * width)))
+        most = DEPTHS_PER_SHARD if samples[0].depth else 4096
+        per_shard = min(most, max(1, SHARD_BYTES // (3 * height * width)))
         for start in range(0, len(samples), per_shard):
             part = samples[start : start + per_shard]
             self._write_shard(part)
             advance(len(part))
 
     def finish(self, fingerprint: str) -> Domain:
-        labels = np.array([self._label(sample) for sample in self.kept], np.int64)
+        labels = np.fromiter(map(self._label, self.kept), np.int64)
         keys = np.array(self.keys, np.int64)
-        given = np.array([sample.splits for sample in self.kept], np.uint8)
-        splits = hold_out(given, labels, keys, [sample.group for sample in self.kept], self.settings.validation)
-        index: Arrays = {"labels": labels, "splits": splits, "keys": keys}
-        write_tensors(self.draft.folder / f"{self.stem}-index.safetensors", index)
-        names = [f"{sample.label}/{sample.name}" for sample in self.kept]
-        self.draft.write(f"{self.stem}-names.json", json.dumps(names))
+        groups = np.fromiter((_key(sample.group.encode()) if sample.group else 0 for sample in self.kept), np.int64)
+        given = np.fromiter((sample.splits for sample in self.kept), np.uint8)
+        splits = hold_out(given, labels, keys, groups, self.settings.validation)
+        self.index = {"labels": labels, "splits": splits, "keys": keys}
+        if groups.any():
+            self.index["groups"] = groups
+        if self.shaded:
+            self.index["starts"] = np.array(self.starts, np.int64)
+        write_tensors(self.draft.folder / f"{self.stem}-index.safetensors", self.index)
+        self.draft.write(f"{self.stem}-names.json", json.dumps([sample.file_name for sample in self.kept]))
         train, validation = (len(rows_in(splits, split)) for split in (Split.TRAIN, Split.VALIDATION))
-        return Domain(self.stem, fingerprint, len(keys), train, validation, len(scored_rows(splits)), self.shards)
+        return Domain(self.stem, fingerprint, len(keys), train, validation, len(scored_rows(splits)), len(self.starts))
 
     def _write_shard(self, samples: list[Sample]) -> None:
-        pictures = []
-        for sample, result in zip(samples, in_parallel(self._decode, samples, chunk=8), strict=True):
-            if isinstance(result, Unreadable):
+        images, maps = np.empty((len(samples), *self.settings.size, 3), np.uint8), []
+        start = len(self.kept)
+        for sample, result in zip(samples, in_parallel(self._decode, samples), strict=True):
+            if isinstance(result, str):
                 self.unreadable.append(f"{sample.title}: {result}")
                 continue
-            pictures.append(result[0])
-            self.keys.append(result[1])
+            pixels, key, measured = result
+            images[len(self.kept) - start] = pixels
+            self.keys.append(key)
             self.kept.append(sample)
-            if (label := self._label(sample)) < CLASSES_SHOWN:
-                self.examples.setdefault(label, result[0])
-        if pictures:
-            write_tensors(self.draft.folder / shard_name(self.stem, self.shards), {"images": np.stack(pictures)})
-            self.shards += 1
+            if measured:
+                maps.append(measured)
+                self._note_depth(pixels, measured)
+            elif (label := self._label(sample)) < CLASSES_SHOWN:
+                self.examples.setdefault(label, pixels)
+        if len(self.kept) == start:
+            return
+        arrays: Arrays = {"images": images[: len(self.kept) - start]}
+        if maps:
+            arrays["depths"] = np.stack([measured.shrunk for measured in maps])[:, None]
+            write_tensors(self.draft.folder / truth_name(self.stem, len(self.starts)), pack_truth(maps))
+        write_tensors(self.draft.folder / shard_name(self.stem, len(self.starts)), arrays)
+        self.starts.append(start)
 
-    def _decode(self, sample: Sample) -> tuple[Pixels, int] | Unreadable:
+    def _note_depth(self, pixels: Pixels, measured: Measured) -> None:
+        self.depth_range = min(self.depth_range[0], measured.nearest), max(self.depth_range[1], measured.farthest)
+        if len(self.shaded) < DEPTHS_SHOWN:
+            self.examples[len(self.shaded)] = pixels
+            self.shaded.append(shade(measured.shrunk))
+
+    def _decode(self, sample: Sample) -> tuple[Pixels, int, Measured | None] | str:
+        """Or else the reason, as text: an exception would keep its frames, and their pictures, alive."""
         try:
             pixels = decode(sample.image, self.settings.size, self.settings.fit)
+            measured = measure(sample.depth, str(sample.image), self.settings.size) if sample.depth else None
         except Unreadable as reason:
-            return reason
-        return pixels, int.from_bytes(hashlib.sha256(pixels.data).digest()[:8], signed=True)
+            return str(reason)
+        return pixels, _key(pixels.data), measured
 
     def _label(self, sample: Sample) -> int:
-        return self.classes[class_key(sample.label)]
+        return self.classes[class_key(sample.label)] if self.classes else 0
+
+
+def _key(content: bytes | memoryview) -> int:
+    return int.from_bytes(hashlib.sha256(content).digest()[:8], signed=True)

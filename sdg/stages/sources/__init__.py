@@ -3,6 +3,7 @@
 from sdg.stages.sources.benchmark import Benchmark
 from sdg.stages.sources.demo import DEMO
 from sdg.stages.sources.digits import DIGITS
+from sdg.stages.sources.kitti import KITTI
 from sdg.stages.sources.pacs import PACS
 
-BENCHMARKS: dict[str, Benchmark] = {"demo": DEMO, "pacs": PACS, "digits": DIGITS}
+BENCHMARKS: dict[str, Benchmark] = {"demo": DEMO, "pacs": PACS, "digits": DIGITS, "kitti": KITTI}

@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sdg.stages.datasets import Domain
 from sdg.stages.sources.sample import Sample
 
 if TYPE_CHECKING:
@@ -27,3 +28,15 @@ class Benchmark:
     unconfirmed: Collection[str] = ()  # domains whose count serves only to plan, and is not checked
     task: str = "classification"
     defaults: Mapping[str, Any] = field(default_factory=dict)  # training settings that suit the data
+    preparation: Mapping[str, Any] = field(default_factory=dict)  # and those of `prepare-data`, besides the size
+    crop: str = "none"  # for depth, the part of each picture that is scored
+
+    def irregularities(self, domains: Mapping[str, Domain]) -> list[str]:
+        """How prepared domains depart from the benchmark."""
+        found = [f"{name} is absent" for name in self.counts if name not in domains]
+        for name, domain in domains.items():
+            if name not in self.counts:
+                found.append(f"{name} is not one of its domains")
+            elif domain.scored != self.counts[name] and name not in self.unconfirmed:
+                found.append(f"{name} has {domain.scored:,} images, not {self.counts[name]:,}")
+        return found

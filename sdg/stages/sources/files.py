@@ -4,20 +4,69 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sdg.errors import UserError
-from sdg.stages.sources.archive import ARCHIVE_SUFFIXES, unpack
-from sdg.stages.sources.folder import read_folder
-from sdg.stages.sources.sample import Sample
+from sdg.stages.datasets import Split
+from sdg.stages.sources.archive import is_archive, unpack
+from sdg.stages.sources.depth_folder import holds_depth, read_depth_folder
+from sdg.stages.sources.folder import is_image, list_tree, read_folder
+from sdg.stages.sources.lists import read_list
+from sdg.stages.sources.sample import Sample, split_named_in, without_split
+from sdg.stages.sources.table import read_table
+
+KITTI_PER_METRE = 256
 
 
-def read_files(path: Path, scratch: Path, classes: Sequence[str] = ()) -> list[Sample]:
-    only_domain = path.resolve().name.partition(".")[0] or "images"
-    if path.is_dir():
-        return read_folder(path, only_domain)
-    if path.suffix.lower() == ".parquet":
-        from sdg.stages.sources.parquet import read_parquet
+def read_files(
+    path: Path, scratch: Path, classes: Sequence[str] = (), per_metre: float = KITTI_PER_METRE
+) -> list[Sample]:
+    """`classes` names numbered labels, and `per_metre` is the value of one metre in a 16-bit depth map."""
 
-        return read_parquet(path, scratch, only_domain, classes)
-    if path.name.lower().endswith(ARCHIVE_SUFFIXES):
-        unpack(path, scratch)
-        return read_folder(scratch, only_domain)
-    raise UserError(f"--from takes a folder, a zip or tar archive, or a parquet file. {path} is none of these.")
+    def read(path: Path, scratch: Path, domain: str, split: Split) -> list[Sample]:
+        if path.is_dir():
+            return read_tree(path, scratch, domain, split)
+        if is_archive(path.name):
+            unpack(path, scratch / "unpacked")
+            return read_tree(scratch / "unpacked", None, domain, split)
+        match path.suffix.lower():
+            case ".parquet":
+                from sdg.stages.sources.parquet import read_parquet
+
+                return read_parquet(path, scratch, domain, classes, split)
+            case ".csv" | ".tsv":
+                return read_table(path, _domain_name(path.absolute().parent))
+            case ".txt":
+                return read_list(path)
+        raise UserError(f"--from takes a folder, a zip or tar archive, or a .csv, .txt or .parquet file, not {path}.")
+
+    def read_tree(root: Path, scratch: Path | None, domain: str, split: Split) -> list[Sample]:
+        """`scratch` is None inside an archive, where further archives stay closed."""
+        tree = list_tree(root)
+        if holds_depth(tree):
+            return read_depth_folder(root, tree, domain, per_metre)
+        has_images = any(is_image(name) for names in tree.values() for name in names)
+        packs = [root.joinpath(*parts, name) for parts, names in tree.items() for name in names if _is_pack(name)]
+        if has_images or not packs or not scratch:
+            return read_folder(root, domain, tree, split)
+        owners = {pack: _owner(pack.relative_to(root)) or domain for pack in packs}
+        samples = []
+        for number, (pack, owner) in enumerate(owners.items()):
+            (own_scratch := scratch / str(number)).mkdir()
+            named = split_named_in(pack.name) or split_named_in(pack.parent.name) or split
+            samples += read(pack, own_scratch, owner if len(set(owners.values())) > 1 else domain, named)
+        return samples
+
+    return read(path, scratch, _domain_name(path), Split.TRAIN)
+
+
+def _is_pack(name: str) -> bool:
+    return is_archive(name) or name.lower().endswith(".parquet")
+
+
+def _owner(pack: Path) -> str | None:
+    """The domain of one of several files: `real` for both real.zip and real/train-00001.parquet."""
+    names = [*pack.parts[:-1], _domain_name(pack)] if is_archive(pack.name) else pack.parts[:-1]
+    return next(filter(None, map(without_split, reversed(names))), None)
+
+
+def _domain_name(path: Path) -> str:
+    name = path.resolve().name
+    return (name if path.is_dir() else name.partition(".")[0]).strip(".").replace(",", "") or "images"

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from sdg.errors import UserError, listed
@@ -15,9 +15,10 @@ IMAGE_SUFFIXES = (
     *(".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm"),
 )
 CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
-LAYOUTS = "Arrange them as class/image or domain/class/image."
+LAYOUTS = "Arrange them as class/image or domain/class/image, or give --from a CSV of their labels."
 
 Parts = tuple[str, ...]
+Tree = Mapping[Parts, list[str]]  # the files in each folder
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -41,34 +42,44 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
-def read_folder(root: Path, only_domain: str) -> list[Sample]:
-    """`only_domain` names the domain when the folders name none."""
-    images: dict[Parts, list[str]] = {}
-    others: list[str] = []
-    for folder, files in walk(root):
-        relative = folder.relative_to(root)
-        if pictures := [name for name in files if is_image(name)]:
-            images[relative.parts] = pictures
-        others += [str(relative / name) for name in files if not is_image(name)]
+def list_tree(root: Path) -> Tree:
+    return {folder.relative_to(root).parts: files for folder, files in walk(root)}
+
+
+def read_folder(root: Path, only_domain: str, tree: Tree | None = None, split: Split = Split.TRAIN) -> list[Sample]:
+    """`only_domain` and `split` hold where the folders name none."""
+    tree = tree or list_tree(root)
+    images = {parts: pictures for parts, files in tree.items() if (pictures := list(filter(is_image, files)))}
+    others = ["/".join((*parts, name)) for parts, files in tree.items() for name in files if not is_image(name)]
     if not images:
-        found = others or [f"{child.name}/" for child in root.iterdir()]
+        found = others or ["/".join((*parts, "")) for parts in tree if parts]
         raise UserError(f"There are no images under {root}. Found: {listed(found)}. {LAYOUTS}")
     if others:
         say(f"Left out {len(others)} files that are not images: {listed(others)}")
 
-    split_level, named_levels = _levels(images)
+    split_level, domain_level = _levels(images)
     samples = []
     for parts, names in images.items():
-        *above, label = (unicodedata.normalize("NFC", parts[level]) for level in named_levels)
-        domain = above[0] if above else only_domain
-        split = Split.TRAIN if split_level is None else SPLIT_NAMES[parts[split_level].lower()]
+        domain, label = only_domain if domain_level is None else parts[domain_level], parts[-1]
+        domain, label = (unicodedata.normalize("NFC", name) for name in (domain, label))
+        splits = split if split_level is None else SPLIT_NAMES[parts[split_level].lower()]
         prefix = f"{root.joinpath(*parts)}{os.sep}"
-        samples += [Sample(domain, label, name, prefix + name, split) for name in names]
+        samples += [Sample(domain, label, name, prefix + name, splits) for name in names]
     return samples
 
 
-def _levels(images: dict[Parts, list[str]]) -> tuple[int | None, list[int]]:
-    """Which level of the tree holds the splits, and which the domain (if any) and the class."""
+def naming_levels(places: Collection[Parts]) -> tuple[int | None, list[int]]:
+    """Among folders of equal depth, the level that holds the splits and those that could hold the domains."""
+    names = [set(level) for level in zip(*places, strict=True)]
+    # Only a level made wholly of split names is one: a domain may well be called "test".
+    splits = [level for level, found in enumerate(names) if all(name.lower() in SPLIT_NAMES for name in found)]
+    levels = [level for level in range(len(names)) if level not in splits]
+    # A level with a single name only wraps the rest; the innermost also names the domain.
+    return splits[-1] if splits else None, [level for level in levels if len(names[level]) > 1] or levels[-1:]
+
+
+def _levels(images: Tree) -> tuple[int | None, int | None]:
+    """Which level of the tree holds the splits, and which the domains. The last holds the classes."""
 
     def example(parts: Parts) -> str:
         return "/".join((*parts, images[parts][0]))
@@ -76,14 +87,11 @@ def _levels(images: dict[Parts, list[str]]) -> tuple[int | None, list[int]]:
     shallowest, deepest = min(images, key=len), max(images, key=len)
     if len(shallowest) != len(deepest):
         raise UserError(f"Images lie at different depths: {example(shallowest)} and {example(deepest)}. {LAYOUTS}")
-    names = [{parts[level] for parts in images} for level in range(len(deepest))]
-    # Only a level made wholly of split names is one: a class may well be called "train".
-    splits = [level for level, found in enumerate(names) if all(name.lower() in SPLIT_NAMES for name in found)]
-    levels = [level for level in range(len(names)) if level not in splits]
-    if not levels or levels[-1] != len(names) - 1:
+    # A class may well be called "train", but not beside one called "test".
+    classes = {parts[-1].lower() for parts in images if parts}
+    if classes <= SPLIT_NAMES.keys() or len(classes & SPLIT_NAMES.keys()) > 1:
         raise UserError(f"The images are not in class folders, for example {example(deepest)}. {LAYOUTS}")
-    # A level with a single name only wraps the rest; the one right above the classes also names the domain.
-    above = [level for level in levels[:-1] if len(names[level]) > 1] or levels[-2:-1]
-    if len(above) > 1:
+    split_level, domain_levels = naming_levels({parts[:-1] for parts in images})
+    if len(domain_levels) > 1:
         raise UserError(f"The folders are nested too deep, for example {example(deepest)}. {LAYOUTS}")
-    return splits[-1] if splits else None, [*above, levels[-1]]
+    return split_level, domain_levels[0] if domain_levels else None
