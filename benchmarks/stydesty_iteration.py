@@ -7,13 +7,12 @@ forward and backward through both. It has no stylizer, data, extra losses or opt
 """
 
 import argparse
-import statistics
-import time
 from collections.abc import Callable
 
 import torch
+from timing import median_times
 
-from sdg.core.engine.device import describe_device, select_device, synchronize
+from sdg.core.engine.device import describe_device, select_device
 from sdg.core.engine.loop import Engine
 from sdg.core.methods.stydesty import StyDeSty
 from sdg.core.networks.backbones import find_backbone
@@ -56,16 +55,8 @@ def main() -> None:
     method = engine.learner
     assert isinstance(method, StyDeSty)
 
-    # Alternated, so that a slow spell of the machine hits both. The first round warms up.
     work = {"floor": floor_of(engine, method), "sdg": lambda: method.step(engine)}
-    times: dict[str, list[float]] = {name: [] for name in work}
-    for _ in range(1 + repeats):
-        for name, run in work.items():
-            started = time.perf_counter()
-            run()
-            synchronize(device)
-            times[name].append(time.perf_counter() - started)
-    floor, ours = (statistics.median(times[name][1:]) for name in work)
+    floor, ours = median_times(work, repeats, device).values()
     print(f"{describe_device(device)}, torch {torch.__version__}, {'bf16' if engine.bf16 else 'fp32'}, {values}")
     print(f"floor {floor:.3f} s, sdg {ours:.3f} s: {ours / floor:.2f} times the floor")
 

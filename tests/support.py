@@ -57,6 +57,7 @@ def make_sources(domains=1, count=60, side=24, device="cpu"):
     labels, numbers = rows % len(CLASSES), rows // count
     pixels = np.stack([draw(label, number, random, side) for label, number in zip(labels, numbers, strict=True)])
     bank = ImageBank(Column([pixels]), Column([labels]), numbers, (side, side), torch.device(device))
+    bank.views = [Column([255 - pixels])] * (domains - 1)
     return Sources(tuple(STYLES)[:domains], CLASSES, bank, rows[rows % 5 > 0], rows[rows % 5 == 0])
 
 

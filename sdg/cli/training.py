@@ -11,13 +11,15 @@ if TYPE_CHECKING:
 commands = Typer()
 
 
-def _run(stage: Callable[..., "Artifact"], options: dict[str, Any]) -> None:
+def _run(stage: Callable[..., "Artifact | list[Artifact]"], options: dict[str, Any]) -> None:
     """Every option that is not about where or how long to run is a setting."""
     from sdg.stages.config import gather
     from sdg.stages.job import Workspace
 
     workspace = Workspace(options.pop("root"), options.pop("device"), options.pop("max_minutes"))
-    print(stage(workspace, gather(options.pop("config"), options.pop("assignments") or (), **options)).folder)
+    made = stage(workspace, gather(options.pop("config"), options.pop("assignments") or (), **options))
+    for artifact in made if isinstance(made, list) else [made]:
+        print(artifact.folder)
 
 
 @commands.command()
@@ -42,8 +44,33 @@ def nas_search(
 
 
 @commands.command()
+def train_cyclegan(
+    source: o.Source = None,
+    generators: Annotated[
+        str | None, Option("--from", metavar="FOLDER", help="Import <source>2<target>.pth files instead of training.")
+    ] = None,
+    dataset: o.Dataset = None,
+    seed: o.Seed = None,
+    steps: o.Steps = None,
+    batch_size: o.BatchSize = None,
+    config: o.Config = None,
+    assignments: o.Assignments = None,
+    device: o.Device = None,
+    max_minutes: o.MaxMinutes = None,
+    root: o.Root = None,
+) -> None:
+    """Train a translator for each pair of source domains, for cyclemix."""
+    options = dict(locals())
+    from sdg.stages.translators import train_cyclegan
+
+    _run(train_cyclegan, options)
+
+
+@commands.command()
 def train(
-    method: Annotated[str | None, Option(metavar="NAME", help="One of `sdg list methods`. [default: erm]")] = None,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="One of `sdg list methods`, or MODULE:CLASS. [default: erm]")
+    ] = None,
     backbone: o.Backbone = None,
     source: o.Source = None,
     cut: Annotated[str | None, Option(metavar="NAME", help="Where to remove styles, in place of a search.")] = None,

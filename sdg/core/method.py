@@ -41,6 +41,7 @@ class Method(Learner):
     head: ClassVar[Head] = "linear"
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     fewest_sources: ClassVar[int] = 1
+    uses_translations: ClassVar[bool] = False  # as the bank's views; needs the settings `translator` and `live`
 
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
 
@@ -53,6 +54,11 @@ class Method(Learner):
     def needs_cut(cls, settings: Any) -> bool:
         """Whether a search must supply the cut when the settings name none."""
         return False
+
+    @classmethod
+    def extra_weights(cls, settings: Any) -> dict[str, str]:
+        """Other pretrained networks: the setting that names each, and its default Hugging Face repository."""
+        return {}
 
     def __init__(self, settings: Any, sources: Sources, weights: Weights | None) -> None:
         super().__init__()
@@ -72,6 +78,9 @@ class Method(Learner):
     def setup(self) -> None:
         """Build the modules and buffers that the method needs besides the network."""
 
+    def load_extra(self, name: str, weights: Weights | None) -> None:
+        """Receives each of `extra_weights`, right after construction."""
+
     def groups(self) -> dict[str, Group]:
         return {"model": Group(self.parameters())}
 
@@ -80,7 +89,10 @@ class Method(Learner):
             self.network.match_styles(engine.batch().images)
 
     def step(self, engine: Engine) -> None:
-        engine.update("model", self.loss, engine.batch())
+        engine.update("model", self.loss, self.batch(engine))
+
+    def batch(self, engine: Engine) -> Batch:
+        return engine.batch()
 
     def loss(self, batch: Batch) -> Loss:
         return self.task.loss(self.network(self.inputs(batch)), batch.labels)
@@ -114,4 +126,4 @@ class Method(Learner):
             batches = min(500, max(10, self.settings.steps // 10))
             with engine.autocast():
                 norms = self.network.batch_norms()
-                measure_batch_norms(norms, lambda: self.network.run(self.inputs(engine.batch())), batches)
+                measure_batch_norms(norms, lambda: self.network.run(self.inputs(self.batch(engine))), batches)

@@ -51,18 +51,21 @@ def _presets() -> Rows:
 
 def _schema(name: str) -> type[Settings]:
     from sdg.core.method import MethodSettings
-    from sdg.core.methods import find_method, method_names
+    from sdg.core.methods import method_names
     from sdg.core.search import SearchSettings
+    from sdg.core.translation.gan import GanSettings
+    from sdg.stages.methods import load_method
     from sdg.stages.prepare.settings import DataSettings
 
     commands: dict[str, type[Settings]] = {
         "prepare-data": DataSettings,
         "nas-search": SearchSettings,
+        "train-cyclegan": GanSettings,
         "train": MethodSettings,
     }
-    if name not in (known := [*commands, *method_names()]):
+    if name not in (known := [*commands, *method_names()]) and ":" not in name:
         raise unknown("method or command", name, known)
-    return commands.get(name) or find_method(name).Settings
+    return commands.get(name) or load_method(name).method.Settings
 
 
 def settings_reference(schema: type[Settings]) -> Rows:

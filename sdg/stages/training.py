@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sdg.artifacts.draft import Draft
@@ -68,6 +68,7 @@ class TrainingData:
         key = repr((name, self.workspace.device, len(self.domains), settings.dump() | {"seed": 0, "lr": 0}))
         if key not in _step_times:
             sources = made_up_sources(self.dataset, self.domains, settings.size, select_device(self.workspace.device))
+            sources.bank.views = [sources.bank.images] * (len(self.domains) - 1)
             _step_times[key] = seconds_per_step(Engine(lambda: build(sources), settings, sources))
         return _step_times[key] * settings.steps
 
@@ -84,7 +85,15 @@ class MethodRun:
         self._defaults = (self.backbone.defaults, method.defaults(basics.size), data.defaults)
         self.settings: Any = method.Settings.parse(values, *self._defaults)
         self.weights = StartingWeights(self.settings.weights, self.backbone)
+        self.extras = {
+            name: StartingWeights(getattr(self.settings, name), replace(self.backbone, pretrained=repository))
+            for name, repository in method.extra_weights(self.settings).items()
+        }
         self._check()
+
+    @property
+    def all_weights(self) -> dict[str, StartingWeights]:
+        return {"weights": self.weights, **self.extras}
 
     def _check(self) -> None:
         dataset, settings, count = self.data.dataset, self.settings, len(self.data.domains)
@@ -122,7 +131,7 @@ class MethodRun:
 
     def describe(self) -> Values:
         """The settings for a recipe."""
-        return self.data.describe() | self.settings.dump() | {"weights": self.weights.identity}
+        return self.data.describe() | self.settings.dump() | {name: w.identity for name, w in self.all_weights.items()}
 
     def departures(self) -> Values:
         """The settings that are not at their defaults."""
@@ -130,11 +139,19 @@ class MethodRun:
         return {name: value for name, value in self.settings.dump().items() if value != defaults[name]}
 
     def engine(self, draft: Draft, settings: MethodSettings, sources: Sources) -> Engine:
-        if self.weights.path:
-            draft.record["paths"] = {"weights": str(self.weights.path)}
-        weights = self.weights.load()
+        draft.record["dataset"] = self.data.dataset.artifact.id
+        if paths := {name: str(weights.path) for name, weights in self.all_weights.items() if weights.path}:
+            draft.record["paths"] = paths
+        states = {name: weights.load() for name, weights in self.all_weights.items()}
+
+        def build() -> Method:
+            method = self.method(settings, sources, states["weights"])
+            for name in self.extras:
+                method.load_extra(name, states[name])
+            return method
+
         try:
-            return Engine(lambda: self.method(settings, sources, weights), settings, sources)
+            return Engine(build, settings, sources)
         except RuntimeError as error:
             if "state_dict" not in str(error):
                 raise

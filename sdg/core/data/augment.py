@@ -33,8 +33,8 @@ class AugmentSettings(Settings):
 
 
 def augment(batch: Batch, settings: AugmentSettings) -> Batch:
-    """An image, its views and its dense labels all get the same draw."""
-    images, labels, views = batch.images, batch.labels, batch.views
+    """An image and its dense labels get the same draw."""
+    images, labels = batch.images, batch.labels
     grid = _draw_grid(images, settings)
     mirror = uniform(images) < 0.5 if settings.flip else None
     draw = torch.rand(5, len(images), 1, 1, 1, device=images.device)
@@ -46,20 +46,32 @@ def augment(batch: Batch, settings: AugmentSettings) -> Batch:
             maps = F.grid_sample(maps, grid, mode, outside, align_corners=False)
         return maps if mirror is None else torch.where(mirror, maps.flip(3), maps)
 
-    def render(pictures: Tensor) -> Tensor:
-        return _recolour(move(pictures), draw, settings)
-
     return replace(
         batch,
-        images=render(images),
+        images=_recolour(move(images), draw, settings),
         labels=move(labels, "nearest") if labels.ndim == 4 else labels,
-        views=None if views is None else torch.stack([render(view) for view in views.unbind(1)], dim=1),
     )
 
 
 def uniform(images: Tensor, low: float = 0.0, high: float = 1.0) -> Tensor:
     """One draw per image, shaped to broadcast over it."""
     return torch.empty(len(images), 1, 1, 1, device=images.device).uniform_(low, high)
+
+
+def beta(concentration: float, count: int, device: torch.device) -> Tensor:
+    """Draws from a symmetric Beta distribution."""
+    both = torch.full((count,), concentration, device=device)
+    return torch.distributions.Beta(both, both, validate_args=False).sample()
+
+
+def boxes(images: Tensor, height: Tensor | int, width: Tensor | int) -> Tensor:
+    """For each image, the mask (B, 1, H, W) of a box with a random centre, clipped at the borders."""
+
+    def span(length: int, extent: Tensor | int) -> Tensor:
+        offsets = torch.arange(length, device=images.device) - uniform(images, 0, length)
+        return (offsets >= -extent / 2) & (offsets < extent / 2)
+
+    return span(images.shape[2], height).mT & span(images.shape[3], width)
 
 
 def _draw_grid(images: Tensor, settings: AugmentSettings) -> Tensor | None:

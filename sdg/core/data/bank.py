@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -19,10 +19,15 @@ class Batch:
     labels: Tensor  # (B,) class numbers, or (B, 1, H, W) for a dense task
     domains: Tensor  # (B,) each image's place among the source domains
     rows: Tensor  # (B,) each image's row in the bank
-    views: Tensor | None = None  # (B, V, 3, H, W) other renderings of the same images, such as translations
 
     def __len__(self) -> int:
         return len(self.images)
+
+
+class View(Protocol):
+    """Another rendering of each image of a bank, such as a translation."""
+
+    def take(self, rows: Rows, device: torch.device) -> Tensor: ...
 
 
 class Column:
@@ -52,18 +57,18 @@ class Column:
 
 @dataclass
 class ImageBank:
-    """Images are uint8 (N, H, W, 3), and views (N, V, H, W, 3)."""
+    """Images and views are uint8 (N, H, W, 3)."""
 
     images: Column
     labels: Column
     domains: Rows
     size: tuple[int, int]  # of the batches, which may differ from the stored size
     device: torch.device
-    views: Column | None = None
+    views: Sequence[View] = ()
 
     @property
     def columns(self) -> list[Column]:
-        return [column for column in (self.images, self.labels, self.views) if column]
+        return [column for column in (self.images, self.labels, *self.views) if isinstance(column, Column)]
 
     def keep_on_device_if_it_fits(self) -> None:
         """On a CPU the page cache already does this, and gives the memory back when it is short."""
@@ -81,14 +86,13 @@ class ImageBank:
             self.labels.take(rows, self.device),
             send(self.domains[rows], self.device),
             send(rows, self.device),
-            self.views.take(rows, self.device) if self.views else None,
         )
 
     def convert(self, stored: Batch) -> Batch:
-        views = stored.views
-        if views is not None:
-            views = to_float(views.flatten(0, 1), self.size).unflatten(0, views.shape[:2])
-        return replace(stored, images=to_float(stored.images, self.size), views=views)
+        return replace(stored, images=to_float(stored.images, self.size))
+
+    def views_of(self, rows: Rows) -> list[Tensor]:
+        return [to_float(view.take(rows, self.device), self.size) for view in self.views]
 
     def batch(self, rows: Rows) -> Batch:
         return self.convert(self.gather(rows))
@@ -107,15 +111,20 @@ def inference_batch_size(size: tuple[int, int], device: torch.device) -> int:
 
 def to_float(pixels: Tensor, size: tuple[int, int]) -> Tensor:
     """uint8 (B, H, W, 3) as channels-last (B, 3, *size) in [0, 1]."""
-    images = pixels.permute(0, 3, 1, 2).float().div_(255)
-    if images.shape[2:] != size:
-        images = F.interpolate(images, size, mode="bilinear", antialias=True)
-    return images
+    return resize(pixels.permute(0, 3, 1, 2).float().div_(255), size)
+
+
+def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
+    return images if images.shape[2:] == size else F.interpolate(images, size, mode="bilinear", antialias=True)
+
+
+def to_bytes(images: Tensor) -> Tensor:
+    """(..., 3, H, W) in [0, 1] as uint8 (..., H, W, 3)."""
+    return images.detach().float().clamp(0, 1).mul_(255).round_().byte().movedim(-3, -1)
 
 
 def to_pixels(images: Tensor) -> NDArray[np.uint8]:
-    """(..., 3, H, W) in [0, 1] as uint8 (..., H, W, 3)."""
-    return images.detach().float().clamp(0, 1).mul(255).round().byte().movedim(-3, -1).cpu().numpy()
+    return to_bytes(images).cpu().numpy()
 
 
 def send(array: NDArray[Any], device: torch.device) -> Tensor:

@@ -43,6 +43,11 @@ class Sampler:
             strata = (np.arange(self.batch_size) + number * self.batch_size) % len(self._counts)
         return self._rows[self._starts[strata] + random.integers(self._counts[strata])]
 
+    @property
+    def latest(self) -> Rows:
+        """The rows of the batch drawn last, on the host."""
+        return self.rows(self.drawn - 1)
+
     def __next__(self) -> Batch:
         ready = self._ahead.pop(self.drawn, None)
         stored = ready.result() if ready else self.bank.gather(self.rows(self.drawn))

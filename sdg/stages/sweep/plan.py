@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sdg.core.methods import find_method
 from sdg.core.search import SearchSettings
 from sdg.errors import UserError, unknown
 from sdg.stages.config import Values
 from sdg.stages.datasets import Dataset
 from sdg.stages.evaluate import plan_evaluation
 from sdg.stages.job import Job, Workspace
+from sdg.stages.methods import load_method
 from sdg.stages.search import plan_search
 from sdg.stages.sweep.preset import Experiment, Narrowing, Preset
-from sdg.stages.train import DEFAULT_METHOD, plan_training
+from sdg.stages.train import DEFAULT_METHOD, Supplier, plan_training
 from sdg.stages.training import MethodRun
+from sdg.stages.translators import plan_translators
 
 
 def plan(
@@ -31,29 +32,40 @@ def plan(
                 for values in experiment.runs():
                     if not narrowing.method or _method(values) in narrowing.method:
                         data = {"dataset": dataset, "source": sources}
-                        chain = _plan_run(workspace, experiment, data, values | {"seed": seed}, overrides)
-                        chain.append(plan_evaluation(workspace, chain[-1], dataset))
+                        chain = _Planner(workspace, experiment, data, overrides).jobs(values | {"seed": seed})
                         jobs |= {job.id: job for job in chain if job.id not in jobs}
     if not jobs:
         raise UserError("No run of the preset has that --source and --method. Add --dry-run alone to list its runs.")
     return list(jobs.values())
 
 
-def _plan_run(
-    workspace: Workspace, experiment: Experiment, data: Values, values: Values, overrides: Mapping[str, Any]
-) -> list[Job]:
-    """The training job, after the jobs of its inputs. An input is shared by every seed and row."""
-    inputs: list[Job] = []
+class _Planner(Supplier):
+    """Plans one run with its inputs. An input has its own seed, so every seed and row shares it."""
 
-    def search(run: MethodRun) -> Job:
+    def __init__(
+        self, workspace: Workspace, experiment: Experiment, data: Values, overrides: Mapping[str, Any]
+    ) -> None:
+        self.workspace, self.experiment, self.data, self.overrides = workspace, experiment, data, overrides
+        self.inputs: list[Job] = []
+
+    def jobs(self, values: Values) -> list[Job]:
+        own = _known(load_method(_method(values)).method.Settings, self.overrides)
+        training = plan_training(self.workspace, self.data | values | own, self)
+        return [*self.inputs, training, plan_evaluation(self.workspace, training, self.data["dataset"])]
+
+    def search(self, run: MethodRun) -> Job:
+        shared = _known(SearchSettings, self.experiment.settings) | self.experiment.search
         network = {key: getattr(run.settings, key) for key in ("backbone", "weights", "size")}
-        shared = _known(SearchSettings, experiment.settings) | experiment.search | _known(SearchSettings, overrides)
-        inputs.append(plan_search(workspace, data | shared | network))
-        return inputs[-1]
+        values = shared | _known(SearchSettings, self.overrides) | network
+        self.inputs.append(plan_search(self.workspace, self.data | values))
+        return self.inputs[-1]
 
-    schema = find_method(_method(values)).Settings
-    training = plan_training(workspace, data | values | _known(schema, overrides), {"search": search})
-    return [*inputs, training]
+    def translators(self, run: MethodRun) -> list[Job]:
+        values = self.experiment.translators | {"translator": run.settings.translator}
+        values |= {key: self.overrides[key] for key in ("steps", "size", "precision") if key in self.overrides}
+        jobs = plan_translators(self.workspace, self.data | values)
+        self.inputs += jobs
+        return jobs
 
 
 def _method(values: Values) -> str:
@@ -69,7 +81,7 @@ def _check_overrides(preset: Preset, overrides: Mapping[str, Any]) -> None:
     if "seed" in overrides:
         raise UserError("Choose a sweep's seeds with --seeds.")
     methods = {_method(values) for experiment in preset.experiments for values in experiment.runs()}
-    known = {name for method in methods for name in find_method(method).Settings.model_fields}
+    known = {name for method in methods for name in load_method(method).method.Settings.model_fields}
     for name in overrides:
         if name not in known:
             raise unknown("setting", name, sorted(known))

@@ -19,13 +19,15 @@ class Experiment(Settings):
     sources: str | list[str] = "each"
     """`each` domain alone, `leave-one-out`, or a list in which `a,b` is one run on both."""
     settings: Values = Field(default_factory=dict)
-    """Shared by every row, and by the searches and translators where they have the same setting."""
+    """Shared by every row, and by the searches where they have the same setting."""
     rows: list[Values] = Field(min_length=1)
     """The settings of each run, starting with its `method`."""
     grid: dict[str, Several[Any]] = Field(default_factory=dict)
     """Each row runs with every combination of these values."""
     search: Values = Field(default_factory=dict)
     """Settings of the searches that rows need."""
+    translators: Values = Field(default_factory=dict)
+    """Settings of the translators that rows need."""
 
     def source_sets(self, domains: Sequence[str]) -> list[list[str]]:
         if self.sources == "each":

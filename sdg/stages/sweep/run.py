@@ -11,6 +11,7 @@ from sdg.core.engine.device import describe_device, select_device
 from sdg.errors import Paused
 from sdg.stages import evaluate, train
 from sdg.stages.columns import columns
+from sdg.stages.evidence import SAMPLES
 from sdg.stages.job import Job, Workspace
 from sdg.stages.progress import duration, say
 from sdg.stages.report import render
@@ -56,9 +57,7 @@ def _report(workspace: Workspace, name: str, jobs: list[Job]) -> str:
     write_atomically(folder / f"{name}.md", markdown)
     write_atomically(folder / f"{name}.csv", render(evaluations, "csv"))
     say(f"Tables: {folder / name}.md and .csv")
-    # The last run of each method, among those that change the images that they train on.
     runs = {job.recipe.settings["method"]: job for job in jobs if job.recipe.kind == train.KIND}
     for method, job in runs.items():
-        if (job.folder / train.SAMPLES).exists():
-            say(f"What {method} trained on: {job.folder / train.SAMPLES}")
+        say(f"What {method} trained on: {job.folder / SAMPLES}")
     return markdown

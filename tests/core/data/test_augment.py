@@ -12,7 +12,7 @@ from tests.support import make_sources
 
 def copies(image, count=64):
     images, rows = image.expand(count, -1, -1, -1), torch.arange(count)
-    return Batch(images, images[:, :1], rows, rows, images[:, None])
+    return Batch(images, images[:, :1], rows, rows)
 
 
 @pytest.mark.parametrize("name", ["brightness", "contrast", "saturation", "hue"])
@@ -43,12 +43,10 @@ def test_crops_keep_the_asked_share_of_the_area_and_stay_inside():
     torch.testing.assert_close(crops[:, 2], torch.ones(200, 40, 40))
 
 
-def test_views_and_dense_labels_move_with_their_image():
+def test_dense_labels_move_with_their_image():
     batch = copies(torch.rand(3, 16, 24))
     shifted = augment(batch, AugmentSettings(shift=0.25))
     torch.testing.assert_close(shifted.labels, shifted.images[:, :1], atol=1e-4, rtol=0)
-    everything = augment(batch, AugmentSettings(crop=0.5, rotate=10, jitter=0.3, hue=0.3, greyscale=0.5))
-    torch.testing.assert_close(everything.views[:, 0], everything.images)
 
 
 def test_batches_hold_training_rows_in_equal_shares_of_each_domain():

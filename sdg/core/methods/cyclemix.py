@@ -1,0 +1,49 @@
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from sdg.core.data.augment import augment
+from sdg.core.data.bank import Batch, Rows, send
+from sdg.core.engine.loop import Engine
+from sdg.core.method import Method, MethodSettings
+from sdg.core.translation.translator import Kind
+
+
+class CycleMixSettings(MethodSettings):
+    translator: Kind = "cyclegan"
+    """Which artifacts of `train-cyclegan` to use: `cyclegan` or `stargan`."""
+    live: bool = False
+    """Translate at every step, instead of once into a cached artifact. Slower, and needs no disk."""
+
+
+class CycleMix(Method):
+    """Blend images with their translations into the other source domains (Ballas and Diou 2024)."""
+
+    Settings = CycleMixSettings
+    tasks = ("classification", "depth")
+    fewest_sources = 2
+    uses_translations = True
+
+    def batch(self, engine: Engine) -> Batch:
+        """Mixed before it is augmented, so an image and its translations share one crop and one flip."""
+        batch = next(engine.sampler)
+        chosen = torch.randperm(len(batch))[: len(batch) // 2].numpy()
+        places = send(chosen, engine.device)
+        with engine.autocast():
+            mixed = self.mix(batch.images[places], engine.sampler.latest[chosen])
+        return augment(replace(batch, images=batch.images.index_copy_(0, places, mixed)), self.settings)
+
+    def mix(self, images: Tensor, rows: Rows) -> Tensor:
+        """Eq. 1, halved so that it is still an image, with one draw of the weights for the batch."""
+        views = self.sources.bank.views_of(rows)
+        weights = images.new_empty(len(views)).exponential_()  # normalised, these are uniform on the simplex
+        mixed = images / 2
+        for view, weight in zip(views, weights / weights.sum(), strict=True):
+            mixed.addcmul_(view, weight / 2)
+        return self.restyled(images, mixed)
+
+    def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
+        rows = batch.rows.cpu().numpy()
+        translations = [("translated", view) for view in self.sources.bank.views_of(rows)]
+        return translations + [("mixed", self.mix(batch.images, rows)) for _ in range(2)]

@@ -1,0 +1,72 @@
+"""Giving a bank its translations: from a cache that each translator fills once, or computed live."""
+
+from collections.abc import Sequence
+
+import torch
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.draft import Draft
+from sdg.artifacts.manifest import Recipe
+from sdg.artifacts.tensors import map_tensors, write_tensors
+from sdg.core.data.bank import Column, inference_batch_size
+from sdg.core.data.sources import Sources
+from sdg.core.engine.device import uses_bf16
+from sdg.core.translation.translator import LiveView, targets_of
+from sdg.stages.datasets import Dataset, shard_name
+from sdg.stages.job import Job
+from sdg.stages.progress import track
+from sdg.stages.training import TrainingData
+from sdg.stages.translators.files import load_translator, warn_of_flags
+
+KIND = "translations"
+REVISION = 1
+
+
+def attach_views(sources: Sources, data: TrainingData, translators: Sequence[Artifact], live: bool) -> None:
+    """View v of an image is its translation into the v-th of the other sources."""
+    bank, domains, numbers = sources.bank, data.domains, range(len(data.domains) - 1)
+    for translator in translators:
+        warn_of_flags(translator)
+    if live:
+        loaded = [load_translator(translator, bank.device) for translator in translators]
+        routes = {direction: translator for translator in loaded for direction in translator.directions}
+        bank.views = [LiveView(number, bank, domains, routes) for number in numbers]
+        return
+    shards = {}
+    for translator in translators:
+        cache, covered = _plan_cache(data, translator, bank.device).run(), tuple(translator.settings["source"])
+        for source in covered:
+            for target in targets_of(source, covered):
+                paths = cache.files(_shard_names(data.dataset, covered, source, target))
+                shards[source, target] = [map_tensors(path)["images"] for path in paths]
+    bank.views = [
+        Column([shard for source in domains for shard in shards[source, targets_of(source, domains)[number]]])
+        for number in numbers
+    ]
+
+
+def _shard_names(dataset: Dataset, covered: tuple[str, ...], source: str, target: str) -> list[str]:
+    stem = f"from{covered.index(source)}-to{covered.index(target)}"
+    return [shard_name(stem, number) for number in range(dataset.domains[source].shards)]
+
+
+def _plan_cache(data: TrainingData, artifact: Artifact, device: torch.device) -> Job:
+    dataset, covered = data.dataset, tuple(artifact.settings["source"])
+
+    def make(draft: Draft) -> None:
+        translator, chunk = load_translator(artifact, device), inference_batch_size(dataset.size, device)
+        total = sum(dataset.domains[source].images for source, _ in translator.directions)
+        autocast = torch.autocast(device.type, torch.bfloat16, uses_bf16("auto", device))
+        with track("translating", total) as advance, autocast:
+            for source, target in translator.directions:
+                for name, shard in zip(
+                    _shard_names(dataset, covered, source, target), dataset.shards(source), strict=True
+                ):
+                    parts = torch.from_numpy(shard["images"]).split(chunk)
+                    redrawn = torch.cat([translator.redraw(part.to(device), target) for part in parts])
+                    write_tensors(draft.folder / name, {"images": redrawn.cpu().numpy()})
+                    advance(len(redrawn))
+
+    settings = {"dataset": dataset.name, "source": list(covered)}
+    recipe = Recipe(KIND, REVISION, settings, artifact.recipe.data, {"translator": artifact.id})
+    return Job(data.workspace, recipe, (dataset.name, "+".join(covered), artifact.settings["translator"]), make)

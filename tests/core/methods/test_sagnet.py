@@ -1,0 +1,21 @@
+import torch
+from torch.nn import functional as F
+
+from sdg.core.methods.sagnet import randomise_content, randomise_style
+from tests.support import make_engine
+
+
+def test_each_randomisation_keeps_one_half_of_the_features_and_changes_the_other():
+    features = torch.randn(16, 50) * torch.rand(16, 1).add(1) + torch.randn(16, 1)
+    restyled, refilled = randomise_style(features), randomise_content(features)
+    torch.testing.assert_close(F.layer_norm(restyled, [50]), F.layer_norm(features, [50]), atol=1e-4, rtol=0)
+    assert not torch.allclose(restyled.mean(1), features.mean(1), atol=0.01)
+    torch.testing.assert_close(torch.std_mean(refilled, 1), torch.std_mean(features, 1), atol=1e-4, rtol=0)
+    assert not torch.allclose(refilled, features, atol=0.01)
+
+
+def test_prediction_ignores_the_style_head():
+    method, images = make_engine("sagnet").learner.eval(), torch.rand(2, 3, 24, 24)
+    before = method.network(images)
+    method.style_head.reset_parameters()
+    assert torch.equal(method.network(images), before)
