@@ -22,12 +22,12 @@ def hold_out(
     Copies of a picture, and pictures of a group (0 is none), move together. The order comes from the hashes of the
     pixels and the groups' names, so it needs no seed, and domains that share groups tend to hold out the same ones.
     """
+    rows, splits = rows_in(splits, Split.TRAIN), splits.copy()
+    splits[rows] &= ~np.uint8(Split.VALIDATION)  # what is trained on is not held out, whatever the given splits say
     if len(rows_in(splits, Split.VALIDATION)) or not share:
         return splits
-    rows = rows_in(splits, Split.TRAIN)
     remaining = Counter(labels[rows].tolist())
     wanted = Counter({label: max(1, round(share * count)) for label, count in remaining.items()})
-    splits = splits.copy()
     for unit in _units(rows, keys[rows], groups[rows]):
         taken = Counter(labels[unit].tolist())
         if any(wanted[label] > 0 for label in taken) and all(n < remaining[label] for label, n in taken.items()):

@@ -24,7 +24,7 @@ def is_archive(name: str) -> bool:
 
 
 def unpack(archive: Path, scratch: Path) -> None:
-    scratch.mkdir(exist_ok=True)
+    scratch.mkdir(parents=True, exist_ok=True)
     limit, room = max(ALWAYS_ALLOWED, MAX_EXPANSION * archive.stat().st_size), shutil.disk_usage(scratch).free
     total = 0
 
@@ -42,11 +42,12 @@ def unpack(archive: Path, scratch: Path) -> None:
                 admit(entry.file_size)  # zipfile never yields more than a member declares
                 entry.filename = entry.filename.replace("\\", "/")  # as PowerShell writes them
             # zipfile drops `..` and drive names from members, and writes a link as a plain file.
-            opened.extractall(scratch)
+            opened.extractall(scratch, opened.infolist())
         else:
             for member in opened:
                 admit(member.size)
                 opened.extract(member, scratch, filter="data")
+            _check_end(opened)
 
 
 def is_unpacked(archive: Path) -> bool:
@@ -55,6 +56,13 @@ def is_unpacked(archive: Path) -> bool:
         names = opened.namelist() if isinstance(opened, zipfile.ZipFile) else (member.name for member in opened)
         top = next((parts[0] for name in names if (parts := PureWindowsPath(name).parts)), None)
     return top is not None and (archive.parent / top).exists()
+
+
+def _check_end(tarred: tarfile.TarFile) -> None:
+    """A whole tar ends in zeros, but tarfile also stops without a word at a missing or damaged header."""
+    stream = tarred.fileobj
+    if stream and (stream.tell() < tarred.offset + tarfile.BLOCKSIZE or stream.read(2**20).strip(b"\0")):
+        raise tarfile.ReadError("it has no proper end")
 
 
 @contextmanager

@@ -49,6 +49,8 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                 raise UserError(
                     f"Line {reader.line_num} of {path} has more cells than the header. Put names in quotes."
                 )
+            if any("\n" in cell for name, cell in zip(header, cells, strict=False) if name):
+                raise csv.Error(f"a name runs over several lines, up to line {reader.line_num}")
             if any(cells) and list(map(_column, cells)) != header:
                 cells += [""] * len(header)
                 yield reader.line_num, {name: cell for name, cell in zip(header, cells, strict=False) if name}
