@@ -29,9 +29,8 @@ def test_a_pair_is_trained_once_for_every_fold_and_no_held_out_translator_is_ope
 
 @pytest.mark.parametrize("kind", ["cyclegan", "stargan"])
 def test_cached_and_live_views_are_each_images_translation_into_each_other_source(workspace, shapes, kind):
-    artifacts = train_cyclegan(
-        workspace, TINY | {"translator": kind, "size": 20, "critic_steps": 1, "steps": 20, "lr": 0.005}
-    )
+    values = TINY | {"translator": kind, "size": 20, "critic_steps": 1, "steps": 20, "lr": 0.005}
+    artifacts = train_cyclegan(workspace, values)
     data = TrainingData.take_from({"source": TINY["source"]}, workspace)
     sources = data.load((24, 24))
     rows = sources.rows_of(1, sources.train)

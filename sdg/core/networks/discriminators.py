@@ -16,7 +16,7 @@ class PatchDiscriminator(nn.Module):
         strides = (2, 2, 1) if min(size) >= 64 else (2, 1)
         layers: list[nn.Module] = [nn.Conv2d(3, width, 4, 2, 1), nn.LeakyReLU(0.2, inplace=True)]
         for stride in strides:
-            layers += [nn.Conv2d(width, 2 * width, 4, stride, 1), Norm(2 * width), nn.LeakyReLU(0.2, inplace=True)]
+            layers += [nn.Conv2d(width, 2 * width, 4, stride, 1), Norm(2 * width), nn.LeakyReLU(0.2)]
             width *= 2
         self.layers = nn.Sequential(*layers, nn.Conv2d(width, 1, 4, 1, 1))
         initialise(self)

@@ -2,7 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from sdg.core.networks.standardise import standardise
 
 
 class Norm(nn.Module):
@@ -10,12 +11,10 @@ class Norm(nn.Module):
 
     def __init__(self, channels: int, styles: int = 0) -> None:
         super().__init__()
-        self.channels = channels
         self.affine = nn.Parameter(torch.zeros(styles, 2, channels, 1, 1)) if styles else None
 
     def forward(self, maps: Tensor, styles: Tensor | None = None) -> Tensor:
-        # One group per channel is instance norm, through kernels that keep the channels-last layout.
-        maps = F.group_norm(maps, self.channels)
+        maps = standardise(maps)
         if self.affine is None:
             return maps
         scale, shift = self.affine[styles].to(maps.dtype).unbind(1)
@@ -36,7 +35,7 @@ class Residual(nn.Module):
         def convolution() -> list[nn.Module]:
             return [nn.ReflectionPad2d(1), nn.Conv2d(channels, channels, 3), Norm(channels, styles)]
 
-        self.conv_block = Layers([*convolution(), nn.ReLU(inplace=True), *convolution()])
+        self.conv_block = Layers([*convolution(), nn.ReLU(), *convolution()])
 
     def forward(self, maps: Tensor, styles: Tensor | None) -> Tensor:
         return maps + self.conv_block(maps, styles)
@@ -49,7 +48,7 @@ class Generator(nn.Module):
         super().__init__()
 
         def activated(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
-            return [layer, Norm(layer.out_channels, styles), nn.ReLU(inplace=True)]
+            return [layer, Norm(layer.out_channels, styles), nn.ReLU()]
 
         layers = [nn.ReflectionPad2d(3), *activated(nn.Conv2d(3, width, 7))]
         for channels in (width, 2 * width):
