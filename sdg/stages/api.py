@@ -138,7 +138,10 @@ def predict(
 
     several = [paths] if isinstance(paths, str | os.PathLike) else paths
     predictions = Predictions(_workspace(root, device), run, several, top_k, reject_below, output)
-    frame = DataFrame([row for record in predictions for row in rows_of(record)], columns=predictions.columns)
+    rows = [row for record in predictions for row in rows_of(record)]
+    # As objects, since pandas' own strings refuse a file name that is not valid text.
+    frame = DataFrame(rows, columns=predictions.columns, dtype=object)
+    frame = frame.astype({"confidence": float}) if "confidence" in frame else frame
     frame.attrs["unreadable"] = predictions.failures
     return frame
 

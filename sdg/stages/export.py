@@ -17,7 +17,7 @@ from sdg.core.data.bank import to_float, to_pixels
 from sdg.core.data.resample import resample
 from sdg.errors import SdgError, UserError, unknown
 from sdg.stages.job import Workspace
-from sdg.stages.models import check_outside_run, find_model
+from sdg.stages.models import MODEL, check_outside_run, find_model
 from sdg.stages.predictor import Model
 from sdg.stages.progress import say
 
@@ -52,7 +52,7 @@ def export(workspace: Workspace, run: StrPath, format: str = "onnx", output: Str
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError('Export needs the onnx extra. In the folder of sdg\'s source, run: pip install ".[onnx]"')
     file = find_model(workspace, run)
-    name = "-".join(file.resolve().with_suffix("").parts[-2:])
+    name = file.resolve().parent.name if file.name == MODEL else file.stem
     path = Path(output).expanduser() if output else workspace.root / "exports" / f"{name}.onnx"
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise UserError(f"--output takes the name of a file that ends in .onnx, not {path}.")

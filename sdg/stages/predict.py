@@ -11,12 +11,12 @@ from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 from sdg.artifacts.files import write_atomically
 from sdg.artifacts.store import StrPath
 from sdg.errors import UserError, listed, unknown
-from sdg.stages.decode import Unreadable
+from sdg.stages.decode import Fit, Unreadable, shown_size
 from sdg.stages.job import Workspace
 from sdg.stages.models import check_outside_run, find_model
 from sdg.stages.predictor import Model, Prediction
@@ -77,7 +77,8 @@ class Predictions:
 
     def _answer(self, path: str, prediction: Prediction) -> Record:
         if self.output and prediction.depth is not None:
-            return {"depth_map": str(_write_map(self._map_for(path, self.output), prediction.depth))}
+            depth = _over_picture(prediction.depth, shown_size(path), self.model.decoding.fit)
+            return {"depth_map": str(_write_map(self._map_for(path, self.output), depth))}
         top = [{"label": label, "confidence": round(value, 6)} for label, value in prediction.top.items()]
         return top[0] | {"label": prediction.label} | ({"top": top} if self.top_k > 1 else {})
 
@@ -161,9 +162,19 @@ def _check_output(output: Path, paths: Sequence[str]) -> None:
             raise UserError(f"The maps in {output} would be read as pictures of {path}. Choose another --output.")
 
 
+def _over_picture(depth: NDArray[np.float32], size: tuple[int, int], fit: Fit) -> NDArray[np.float32]:
+    """The fit undone, so that the map lies over the picture. What a crop cut off is 0, for unknown."""
+    undo: dict[Fit, Callable[..., Image.Image]] = {
+        "stretch": Image.Image.resize,
+        "crop": ImageOps.pad,
+        "pad": ImageOps.fit,
+    }
+    return np.asarray(undo[fit](Image.fromarray(depth), size[::-1], Image.Resampling.BILINEAR))
+
+
 def _write_map(wanted: Path, depth: NDArray[np.float32]) -> Path:
-    """A 16-bit PNG that replaces no file: a name that is taken gets a number. Level 0 would mean no measurement."""
-    levels = (depth * LEVELS_PER_METRE).round().clip(1, 2**16 - 1).astype(np.uint16)
+    """A 16-bit PNG that replaces no file: a name that is taken gets a number."""
+    levels = (depth * LEVELS_PER_METRE).round().clip(0, 2**16 - 1).astype(np.uint16)
     Image.fromarray(levels).save(buffer := io.BytesIO(), "PNG", compress_level=1)
     names = chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2)))
     path = next(name for name in names if not name.exists())

@@ -18,7 +18,6 @@ from torch import Tensor, nn
 from sdg.artifacts.store import StrPath
 from sdg.core.data.bank import inference_batch_size, send, to_float
 from sdg.core.engine.device import select_device
-from sdg.core.networks.folding import fold_batch_norms
 from sdg.errors import UserError
 from sdg.settings import Settings, Size
 from sdg.stages.decode import Fit, Pixels, Unreadable, decode
@@ -48,7 +47,6 @@ class Model(nn.Module):
     def __init__(self, path: Path, device: str | None = None) -> None:
         super().__init__()
         self.network, decoding = load_model(path, select_device(device))
-        fold_batch_norms(self.network)
         self.decoding = Decoding.parse(decoding)
         self.classes, self.size = self.network.blueprint.classes, self.network.blueprint.size
         self.task = self.network.backbone.task

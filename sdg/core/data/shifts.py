@@ -43,7 +43,8 @@ def lighting(images: Tensor, random: Generator) -> Tensor:
     """Too much or too little light, falling from one side, with less contrast."""
     y, x = torch.linspace(-1, 1, images.shape[2])[:, None], torch.linspace(-1, 1, images.shape[3])
     slope = y * _draw(images, random, -0.5, 0.5) + x * _draw(images, random, -0.5, 0.5)
-    lit = colour.brightness(images, 2 ** (_either_way(images, random, 0.5, 1.5) + slope))
+    # A gamma and a shadow, since a gain above 1 would erase pale objects.
+    lit = images ** (2 ** _either_way(images, random, 0.5, 1.3)) * 2 ** (slope - slope.amax((2, 3), keepdim=True))
     return colour.contrast(lit, _draw(images, random, 0.5, 0.9))
 
 

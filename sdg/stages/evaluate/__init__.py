@@ -25,6 +25,7 @@ from sdg.errors import UserError
 from sdg.settings import format_size
 from sdg.stages.datasets import Dataset, find_dataset, versions
 from sdg.stages.evaluate.classification import MISTAKES, Score, score_classifier, score_targets, targets_in
+from sdg.stages.evaluate.depth import score_depth
 from sdg.stages.evaluate.folder import decode_targets
 from sdg.stages.evaluate.overlap import unseen_parts
 from sdg.stages.evaluate.proxy import MOST_IMAGES, score_proxy
@@ -40,7 +41,7 @@ from sdg.stages.train import KIND as TRAIN
 
 KIND = "evaluate"
 REVISION = 2
-SCORERS = {"classification": score_classifier}
+SCORERS = {"classification": score_classifier, "depth": score_depth}
 
 
 def evaluate(
@@ -87,9 +88,12 @@ def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: b
         draft.record["dataset"] = dataset.artifact.id
         draft.summary["irregularities"] += dataset.irregularities
         draft.summary["notes"] += _check_decoding(model.decoding, dataset)
-        if is_own or dataset.task != "classification":
+        if is_own:
             return SCORERS[dataset.task](draft, model.network, dataset, targets)
-        return _score_unseen(workspace, run, draft, model, targets_in(dataset, targets, model.network))
+        unseen = _unseen(workspace, run, draft, targets_in(dataset, targets, model.network))
+        if dataset.task == "depth":
+            return score_depth(draft, model.network, dataset, [target.name for target in unseen])
+        return score_targets(draft, model.network, unseen)
 
     images = sum(dataset.domains[name].scored for name in targets)
     return _job(workspace, run, {"dataset": dataset.name}, dataset.fingerprints(targets), score, images)
@@ -116,7 +120,8 @@ def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifac
             if model.task != "classification":
                 raise UserError("--from scores classifiers. Prepare depth data first, and name it with --dataset.")
             draft.record["from"] = str(path.resolve())
-            return _score_unseen(workspace, run, draft, model, decode_targets(model, domains, Path(decoded)))
+            targets = decode_targets(model, domains, Path(decoded))
+            return score_targets(draft, model.network, _unseen(workspace, run, draft, targets))
 
         # Named apart from every prepared data set, so that it shares no table with one.
         settings = {"dataset": f"folder {path.resolve().name}"}
@@ -154,20 +159,18 @@ def _job(
     return Job(workspace, recipe, place, make, estimate)
 
 
-def _score_unseen(
-    workspace: Workspace, run: Input, draft: Draft, model: Model, targets: Sequence[Target]
-) -> list[Score]:
+def _unseen(workspace: Workspace, run: Input, draft: Draft, targets: Sequence[Target]) -> Sequence[Target]:
     if training := _training_data(workspace, run):
         targets, notes = unseen_parts(targets, training, list(run.recipe.data))
     else:
         notes = [f"The run's data is not under {workspace.root}, so these pictures were not checked for copies of it."]
     draft.summary["notes"] += notes
-    return score_targets(draft, model.network, targets)
+    return targets
 
 
 def _check_decoding(decoding: Decoding, dataset: Dataset) -> list[str]:
     """Refuses data that shows the model another part of each picture than `predict` would."""
-    fit, (height, width), size = dataset.artifact.settings["fit"], dataset.size, format_size(decoding.size)
+    fit, (height, width), size = dataset.fit, dataset.size, format_size(decoding.size)
     fix = f"Prepare it with --size {size} --set fit={decoding.fit}, or score its files with --from."
     same_shape = height * decoding.size[1] == width * decoding.size[0]
     stored = f"{dataset.name} was prepared at {format_size(dataset.size)} px with fit={fit}"

@@ -40,5 +40,5 @@ def _decode(model: Model, name: str, samples: Sequence[Sample], file: Path, unre
                 images[row], keys[row] = pixels, int.from_bytes(hashlib.sha256(pixels.data).digest()[:8], signed=True)
             advance()
     bank = ImageBank(Column([images]), Column([zeros]), zeros, model.size, model.device)
-    files, labels = [f"{sample.label}/{sample.name}" for sample in samples], [sample.label for sample in samples]
+    files, labels = [sample.file_name for sample in samples], [sample.label for sample in samples]
     return Target(name, bank, files, labels, keys, scored_rows(np.array([s.splits for s in samples], np.uint8)))

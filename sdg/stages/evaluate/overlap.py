@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn import functional as F
 
-from sdg.core.data.bank import ImageBank, Rows
 from sdg.errors import UserError
 from sdg.stages.datasets import Dataset, class_key
 from sdg.stages.evaluate.targets import Target, prepared_target
 
 THUMBNAIL = (8, 8)
-SAME_PICTURE = 1 / 255  # the mean difference between thumbnails that resizing and re-encoding stay under
+SAME_PICTURE = 1 / 255  # the mean difference between thumbnails that resizing stays under
 
 
 def unseen_parts(
@@ -23,35 +24,30 @@ def unseen_parts(
     known = prepared_target(training, sources, THUMBNAIL, torch.device("cpu"))
     kept, notes = [], []
     for target in targets:
-        seen = np.isin(target.keys[target.rows], known.keys) | _are_copies(target, known)
-        if seen.all():
-            notes.append(f"Left out {target.name}: its pictures are in the run's source domains.")
+        seen = np.isin(target.keys[target.rows], known.keys) | _are_resized_copies(target, known)
+        if seen.all() or (seen.any() and training.task == "depth"):  # depth is scored by whole domains
+            notes.append(f"Left out {target.name}: {seen.sum():,} of its {len(seen):,} pictures are source images.")
             continue
         if seen.any():
-            notes.append(f"Left out {seen.sum():,} pictures of {target.name} that are in the run's source domains.")
+            notes.append(f"Left out {seen.sum():,} pictures of {target.name} that are source images.")
         kept.append(target.without(seen))
     if not kept:
-        raise UserError("These pictures are the run's source images. Give others, or use --proxy on the run alone.")
+        raise UserError("These pictures are the run's source images. Name others with --dataset or --from.")
     return kept, notes
 
 
-def _are_copies(target: Target, known: Target) -> NDArray[np.bool_]:
-    """Pictures with a source's class, file name and look, at any size. Only those that share a name are read."""
+def _are_resized_copies(target: Target, known: Target) -> NDArray[np.bool_]:
+    """Pictures with a source's class, file name and look. Only those that share a name are read."""
+    sizes = {one.bank.images.shards[0].shape[1:3] for one in (target, known)}
     namesakes: dict[str, list[int]] = {}
-    for row, file in enumerate(known.files):
-        namesakes.setdefault(_stem(file), []).append(row)
-    pairs = [(row, other) for row in target.rows.tolist() for other in namesakes.get(_stem(target.files[row]), ())]
-    if not pairs:
-        return np.zeros(len(target.rows), np.bool_)
-    ours, theirs = np.array(pairs).T
-    gaps = np.abs(_thumbnails(target.bank, ours) - _thumbnails(known.bank, theirs)).mean((1, 2, 3))
-    return np.isin(target.rows, ours[gaps < SAME_PICTURE])
-
-
-def _stem(file: str) -> str:
-    return class_key(file.rpartition(".")[0] or file)
-
-
-def _thumbnails(bank: ImageBank, rows: Rows) -> NDArray[np.float32]:
-    small = replace(bank, size=THUMBNAIL)
-    return np.concatenate([small.batch(rows[start : start + 64]).images.cpu() for start in range(0, len(rows), 64)])
+    for row, file in enumerate(known.files if len(sizes) > 1 else ()):  # at one size, the keys are exact
+        namesakes.setdefault(class_key(file), []).append(row)
+    pairs = [(row, other) for row in target.rows.tolist() for other in namesakes.get(class_key(target.files[row]), ())]
+    copies = []
+    # At each stored size in turn: at one of them, both sides have lost the same detail.
+    for size, start in product(sizes, range(0, len(pairs), 64)):
+        ours, theirs = np.array(pairs[start : start + 64]).T.copy()
+        first, second = replace(target.bank, size=size).batch(ours), replace(known.bank, size=size).batch(theirs)
+        gaps = F.interpolate(first.images.cpu() - second.images, THUMBNAIL, mode="bilinear", antialias=True)
+        copies += ours[gaps.abs().mean((1, 2, 3)).numpy() < SAME_PICTURE].tolist()
+    return np.isin(target.rows, copies)

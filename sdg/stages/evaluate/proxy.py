@@ -13,6 +13,7 @@ from sdg.artifacts.draft import Draft
 from sdg.core.data.shifts import SHIFTS
 from sdg.core.networks.network import Network
 from sdg.errors import UserError
+from sdg.stages.banks import load_sources
 from sdg.stages.datasets import Dataset, Split, rows_in
 from sdg.stages.evaluate.classification import Score, score_targets
 from sdg.stages.evaluate.targets import Target, prepared_target
@@ -69,9 +70,11 @@ def left_out(settings: Mapping[str, Any]) -> dict[str, str]:
 
 def _held_out(dataset: Dataset, sources: list[str], size: tuple[int, int]) -> Target:
     """On the CPU, so that the batches and the draws are the same on every device."""
-    target = prepared_target(dataset, sources, size, torch.device("cpu"))
-    trained = rows_in(np.concatenate([dataset.index(name)["splits"] for name in sources]), Split.TRAIN)
-    rows = np.flatnonzero(~np.isin(target.keys, target.keys[trained]))
+    cpu = torch.device("cpu")
+    target, split = prepared_target(dataset, sources, size, cpu), load_sources(dataset, sources, size, cpu)
+    # A test split counts too, where it does not repeat the training pictures.
+    test = rows_in(np.concatenate([dataset.index(name)["splits"] for name in sources]), Split.TEST)
+    rows = np.union1d(split.validation, test[~np.isin(target.keys[test], target.keys[split.train])])
     if not len(rows):
         raise UserError(
             "The run was trained on every picture, so none is left to score. Give a labelled folder with --from, "

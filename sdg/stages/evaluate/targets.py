@@ -17,7 +17,7 @@ from sdg.stages.datasets import Dataset, scored_rows
 class Target:
     name: str
     bank: ImageBank
-    # These three have an entry for each row of the bank.
+    # These three have an entry for each row of the bank, except that depth has no class labels.
     files: Sequence[str]
     labels: Sequence[str]
     keys: NDArray[np.int64]  # equal for equal pixels
@@ -35,5 +35,5 @@ def prepared_target(dataset: Dataset, domains: Sequence[str], size: tuple[int, i
     indexes = [dataset.index(domain) for domain in domains]
     labels, splits, keys = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits", "keys"))
     files = [name for domain in domains for name in dataset.file_names(domain)]
-    names = [dataset.classes[label] for label in labels.tolist()]
+    names = [dataset.classes[label] for label in labels.tolist()] if dataset.classes else []
     return Target("+".join(domains), load_bank(dataset, domains, size, device), files, names, keys, scored_rows(splits))
