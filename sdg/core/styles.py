@@ -1,0 +1,52 @@
+"""The style of a feature map is the mean and deviation of each of its channels."""
+
+import torch
+from torch import Tensor
+
+from sdg.core.networks.adain import tensors_of
+from sdg.core.networks.network import Network
+from sdg.errors import UserError, unknown
+
+
+def style_of(features: Tensor, channel_dim: int) -> tuple[Tensor, Tensor]:
+    """Each image's channel means and deviations, without gradient, shaped to broadcast over the features."""
+    features = features.detach().float()
+    positions = [dim for dim in range(1, features.ndim) if dim != channel_dim % features.ndim]
+    count = features[0].numel() // features.shape[channel_dim]
+    mean = features.mean(positions, keepdim=True)
+    variance = (features - mean).square_().sum(positions, keepdim=True) / max(1, count - 1)
+    return mean, (variance + 1e-6).sqrt()
+
+
+def spatial_cuts(network: Network) -> tuple[str, ...]:
+    if not network.backbone.cuts:
+        raise UserError(
+            f"This method works on feature maps, and {network.blueprint.backbone} exposes none. "
+            "Choose another backbone or another method."
+        )
+    return network.backbone.cuts
+
+
+def style_layers(network: Network, named: tuple[str, ...], stages: int) -> list[str]:
+    """The named cuts in running order, or else the ends of the first stages. A stage has one channel count."""
+    cuts = spatial_cuts(network)
+    for name in named:
+        if name not in cuts:
+            raise unknown(f"{network.blueprint.backbone} layer", name, cuts)
+    if named:
+        return [cut for cut in cuts if cut in named]
+    widths = _widths(network)
+    ends = [cut for cut, width, following in zip(cuts, widths, [*widths[1:], 0], strict=True) if width != following]
+    # A plain transformer has one width throughout, so each of its blocks counts as a stage.
+    return (ends if len(ends) > 1 else list(cuts))[:stages]
+
+
+@torch.no_grad()
+def _widths(network: Network) -> list[int]:
+    features, after, widths = network.mean.new_zeros(1, 3, *network.blueprint.size), None, []
+    network.eval()
+    for cut in network.backbone.cuts:
+        features, after = network.run(features, after, cut), cut
+        widths.append(tensors_of(features)[0].shape[network.backbone.channel_dim])
+    network.train()
+    return widths
