@@ -1,10 +1,13 @@
-description: Every stage on built-in digits, in about three minutes on two cores
+description: Every stage of both papers on built-in digits, in about three minutes on two cores
 dataset: demo
-seeds: [0, 1]
 experiments:
   - sources: [chalk]
     settings: {backbone: lenet, batch_size: 32}
-    search: {steps: 300}
+    search: {steps: 200}
     rows:
       - {method: erm, steps: 400}
-      - {method: stydesty, steps: 50}
+      - {method: stydesty, steps: 60}
+  - sources: ["chalk,ink"]
+    settings: {backbone: lenet, batch_size: 32, steps: 400}
+    translators: {width: 8, blocks: 2, steps: 500, batch_size: 8, lr: 0.002}
+    rows: [{method: erm}, {method: cyclemix}]

@@ -1,4 +1,4 @@
-description: PACS at the papers' settings; for a GPU
+description: "Both papers on PACS at their settings: StyDeSty and CycleMix beside ERM; for a GPU"
 dataset: pacs
 data: {size: 224}
 seeds: [0, 1, 2]
@@ -6,6 +6,8 @@ experiments:
   # StyDeSty, Table 2. The defaults of every other setting are the paper's.
   - sources: each
     settings: {backbone: resnet18, steps: 2000, batch_size: 64}
-    rows:
-      - {method: erm}
-      - {method: stydesty}
+    rows: [{method: erm}, {method: stydesty}]
+  # CycleMix, Table 1.
+  - sources: leave-one-out
+    settings: {config: domainbed}
+    rows: [{method: erm}, {method: cyclemix}]

@@ -56,7 +56,7 @@ class _Planner(Supplier):
     def search(self, run: MethodRun) -> Job:
         shared = _known(SearchSettings, self.experiment.settings) | self.experiment.search
         network = {key: getattr(run.settings, key) for key in ("backbone", "weights", "size")}
-        values = shared | _known(SearchSettings, self.overrides) | network
+        values = shared | _known(SearchSettings, self.overrides) | network | {"selection": "last"}
         self.inputs.append(plan_search(self.workspace, self.data | values))
         return self.inputs[-1]
 

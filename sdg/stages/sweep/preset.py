@@ -5,12 +5,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from sdg.artifacts.store import StrPath
 from sdg.errors import UserError, unknown
 from sdg.settings import Settings, Several, split_commas
-from sdg.stages.config import Values, read_yaml
+from sdg.stages.config import Values, read_config, read_yaml
 
 PRESETS = Path(__file__).parent.parent / "presets"
 
@@ -19,8 +19,8 @@ class Experiment(Settings):
     sources: str | list[str] = "each"
     """`each` domain alone, `leave-one-out`, or a list in which `a,b` is one run on both."""
     settings: Values = Field(default_factory=dict)
-    """Shared by every row, and by the searches where they have the same setting."""
-    rows: list[Values] = Field(min_length=1)
+    """Shared by every row, and by the searches where they have the same setting. `config` names a file of them."""
+    rows: list[Values] = Field([{}], min_length=1)
     """The settings of each run, starting with its `method`."""
     grid: dict[str, Several[Any]] = Field(default_factory=dict)
     """Each row runs with every combination of these values."""
@@ -28,6 +28,12 @@ class Experiment(Settings):
     """Settings of the searches that rows need."""
     translators: Values = Field(default_factory=dict)
     """Settings of the translators that rows need."""
+
+    @field_validator("settings")
+    @classmethod
+    def _include_config(cls, values: Values) -> Values:
+        own = {name: value for name, value in values.items() if name != "config"}
+        return read_config(values["config"]) | own if "config" in values else own
 
     def source_sets(self, domains: Sequence[str]) -> list[list[str]]:
         if self.sources == "each":
