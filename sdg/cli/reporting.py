@@ -11,9 +11,15 @@ commands = Typer()
 @commands.command()
 def report(
     format: Annotated[
-        str | None, Option(metavar="NAME", help="markdown or csv. [default: from the output's suffix, else markdown]")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="markdown, csv, latex, html or tensorboard. [default: from the output's suffix, else markdown]",
+        ),
     ] = None,
-    output: Annotated[Path | None, Option(metavar="PATH", help="A file to write instead of stdout.")] = None,
+    output: Annotated[
+        Path | None, Option(metavar="PATH", help="A file to write instead of stdout; for tensorboard, a folder.")
+    ] = None,
     dataset: Annotated[str | None, Option(metavar="NAME", help="Only the scores on this data set.")] = None,
     root: o.Root = None,
 ) -> None:

@@ -1,60 +1,94 @@
-"""`report`: every evaluation as tables. It reads manifests only, and does not import torch."""
+"""`report`: every evaluation as tables and figures. It does not import torch, and only HTML imports matplotlib."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sdg.artifacts.artifact import Artifact
-from sdg.artifacts.files import write_atomically
 from sdg.artifacts.manifest import MANIFEST
-from sdg.artifacts.store import Store, StrPath
+from sdg.artifacts.store import Store, StrPath, slug
 from sdg.errors import UserError, listed, unknown
 from sdg.stages.progress import say
+from sdg.stages.report.archive import SAMPLES, Archive, file_of, id_of
+from sdg.stages.report.comparisons import MAIN_MEASURES, comparisons
+from sdg.stages.report.latex import latex
 from sdg.stages.report.markdown import markdown
-from sdg.stages.report.scores import PUBLIC_COLUMNS, score_table
-from sdg.stages.report.tables import tables
+from sdg.stages.report.output import write_output
+from sdg.stages.report.scores import PUBLIC_COLUMNS, read_scores, score_table
+from sdg.stages.report.tables import Table
+from sdg.stages.report.tensorboard import convert_logs
 from sdg.stages.spreadsheet import to_csv
 
-SUFFIXES = {".md": "markdown", ".csv": "csv"}
+SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html", ".htm": "html"}
+FORMATS = ("markdown", "csv", "latex", "html", "tensorboard")
 
 
 def report(store: Store, format: str | None = None, output: StrPath | None = None, dataset: str | None = None) -> str:
+    """The report's text, which is also written to `output`. For TensorBoard, the command that shows the logs."""
+    path = Path(output).expanduser() if output else None
     format = format or SUFFIXES.get(Path(output or "").suffix.lower(), "markdown")
-    if format not in SUFFIXES.values():
-        raise unknown("format", format, SUFFIXES.values())
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    if format == "tensorboard":
+        if not path:
+            raise UserError("--format tensorboard writes a folder of event files. Name it with --output FOLDER.")
+        command = shlex.join(["tensorboard", "--logdir", str(path)])
+        say(f"Converted {convert_logs(store, path, dataset)} logs. To see them, run: {command}")
+        return command + "\n"
+
     everything = store.finished("evaluate")
     evaluations = [found for found in everything if dataset in (None, found.settings["dataset"])]
     if not evaluations:
-        about = f" of {dataset}" if dataset else ""
-        raise UserError(f"There are no evaluations{about} under {store.root}. Run `sdg evaluate RUN` first.")
+        if everything:
+            raise unknown(
+                "evaluated data set", str(dataset), sorted({found.settings["dataset"] for found in everything})
+            )
+        raise UserError(f"There are no evaluations under {store.root}. Run `sdg evaluate RUN` first.")
     remarks = _left_out(store, everything, dataset)
     if format == "csv":
         for remark in remarks:
             say(remark)
-    text = render(evaluations, format, remarks)
-    if output:
-        try:
-            Path(output).parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UserError(f"Cannot write {output}: {error.strerror}.") from None
-        if Path(output).is_dir():
-            raise UserError(f"{output} is a folder. --output takes the name of a file.")
-        write_atomically(Path(output), text)
+    figures = _save_mixtures(store, evaluations, path) if path and format in ("markdown", "latex") else {}
+    text = render(evaluations, format, remarks, store, figures)
+    if path:
+        write_output(path, text)
     return text
 
 
-def render(evaluations: Sequence[Artifact], format: str, remarks: Sequence[str] = ()) -> str:
-    scores = score_table(evaluations)
+def render(
+    evaluations: Sequence[Artifact],
+    format: str,
+    remarks: Sequence[str] = (),
+    store: Store | None = None,
+    figures: Mapping[str, str] | None = None,
+) -> str:
+    """HTML draws on the runs in `store`. Markdown and LaTeX link `figures`, the caption of each file beside them."""
     if format == "csv":
-        return to_csv(scores[PUBLIC_COLUMNS].sort_values(PUBLIC_COLUMNS))
-    return markdown(tables(scores), remarks)
+        return to_csv(score_table(evaluations).sort_values(PUBLIC_COLUMNS))
+    compared = comparisons(read_scores(evaluations))
+    if format == "html":
+        from sdg.stages.report.html import html
+
+        return html(compared, remarks, Archive(store))
+    tables = [Table(comparison) for comparison in compared if comparison.measure in MAIN_MEASURES]
+    return {"markdown": markdown, "latex": latex}[format](tables, remarks, figures or {})
+
+
+def _save_mixtures(store: Store, evaluations: Sequence[Artifact], report: Path) -> dict[str, str]:
+    """Copies the newest CycleMix run's sheet to beside the report."""
+    archive = Archive(store)
+    for score in read_scores(evaluations):
+        if score.method == "cyclemix" and (sheet := file_of(archive.run(score), SAMPLES)) and not report.is_dir():
+            name = f"{slug(report.stem)}-cyclemix.png"
+            write_output(report.with_name(name), sheet.read_bytes())
+            return {name: f"CycleMix on {score.source}: source images, their translations and mixtures."}
+    return {}
 
 
 def _left_out(store: Store, evaluations: Sequence[Artifact], dataset: str | None) -> list[str]:
     """The runs that are in no table."""
     scored = {evaluation.recipe.inputs["run"] for evaluation in evaluations}
-    runs = [
-        run for run in store.folders("train", *filter(None, [dataset])) if run.name.rpartition("-")[2] not in scored
-    ]
+    runs = [run for run in store.folders("train", *filter(None, [dataset])) if id_of(run) not in scored]
     reasons = {
         "not finished": [run for run in runs if not (run / MANIFEST).exists()],
         "not evaluated": [run for run in runs if (run / MANIFEST).exists()],

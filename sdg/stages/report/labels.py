@@ -1,47 +1,70 @@
-"""Words for a table's columns: what tells them apart, and how each was run."""
+"""Names for a table's columns: the method, and the settings that set each apart."""
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Any
 
-import pandas as pd
-
 from sdg.settings import as_written
+from sdg.stages.report.scores import Score
 
-SELECTION_RULES = {
-    "last": "the last step",
-    "validation": "the step that scored best on source validation",
-    "average": "the mean over the second half of training",
-    "swad": "the SWAD mean, chosen by source validation loss",
-}
+# Settings that say how long and how hard a method is trained. Every other one changes what the method is.
+TRAINING_SETTINGS = frozenset(
+    {"backbone", "seed", "steps", "batch_size", "size", "balance", "validations", "precision", "freeze_norms"}
+    | {"optimizer", "lr", "momentum", "weight_decay", "schedule"}
+    | {"flip", "crop", "shift", "rotate", "jitter", "hue", "greyscale"}
+)
+ALWAYS_CUT = "stydesty"  # for which a cut is no addition
 
 
-def column_labels(configurations: Mapping[str, Mapping[str, Any]], departures: Mapping[str, Any]) -> dict[str, str]:
-    """For each variant, its method and the settings in which it differs from other columns of that method."""
-    labels = {}
-    for variant, own in configurations.items():
-        siblings = [other for other in configurations.values() if other["method"] == own["method"]]
-        differing = [name for name, value in own.items() if any(other.get(name, value) != value for other in siblings)]
+def label(method: str, settings: Mapping[str, Any], *more: str) -> str:
+    details = ", ".join([*(f"{name}={as_written(value)}" for name, value in settings.items()), *more])
+    return f"{method} ({details})" if details else method
+
+
+def defining_settings(configuration: Mapping[str, Any], departures: Collection[str]) -> dict[str, Any]:
+    """The settings by which a run is not the plain method."""
+
+    def defines(name: str, value: Any) -> bool:
+        match name:
+            case "cut":
+                return bool(value) and configuration["method"] != ALWAYS_CUT
+            case "selection":
+                return value in ("average", "swad")
+            case "weights" | "semantic_weights":
+                return value is None and name in departures
+        return name in departures and name not in TRAINING_SETTINGS
+
+    return {name: value for name, value in configuration.items() if defines(name, value)}
+
+
+def named_settings(variants: Mapping[str, Score]) -> dict[str, dict[str, Any]]:
+    """For each variant, its defining settings and those in which it differs from others that have the same."""
+    defining = {key: defining_settings(run.configuration, run.trained["departures"]) for key, run in variants.items()}
+    full, short = {}, {}
+    for key, run in variants.items():
+        alike = [
+            other.configuration
+            for other in variants.values()
+            if other.method == run.method and defining[other.variant] == defining[key]
+        ]
+        differing = {
+            name: value
+            for name, value in run.configuration.items()
+            if any(other.get(name, value) != value for other in alike)
+        }
         # A setting at its default goes without saying, since the other columns name theirs.
-        named = [name for name in differing if name in departures[variant] or not _is_setting(name, own[name])]
-        details = ", ".join(f"{name}={as_written(own[name])}" for name in named)
-        labels[variant] = f"{own['method']} ({details})" if details else own["method"]
-    clashes = [label for label in labels.values() if list(labels.values()).count(label) > 1]
-    return {variant: f"{label} [{variant}]" if label in clashes else label for variant, label in labels.items()}
+        changed = {
+            name: value
+            for name, value in differing.items()
+            if name in run.trained["departures"] or name not in run.trained["settings"]
+        }
+        full[key], short[key] = defining[key] | differing, defining[key] | changed
+    uses = Counter(label(run.method, short[key]) for key, run in variants.items())
+    return {key: short[key] if uses[label(run.method, short[key])] == 1 else full[key] for key, run in variants.items()}
 
 
-def _is_setting(name: str, value: Any) -> bool:
-    return name != "revision" and "." not in name and value != "searched"
-
-
-def describe_column(label: str, scores: pd.DataFrame) -> str:
-    configuration, departures = scores.iloc[0]["configuration"], scores.iloc[0]["departures"]
-    stated = ("steps", "batch_size", "size", "selection", "cut", "seed", "backbone")
-    parts = ["{steps} steps of {batch_size} at {size} px".format_map(configuration)]
-    parts += [f"{name}={as_written(value)}" for name, value in departures.items() if name not in stated]
-    cuts = scores.drop_duplicates(["source", "cut"])
-    if configuration["cut"] == "searched":
-        parts.append("searched cut " + ", ".join(cuts["cut"] + " for " + cuts["source"]))
-    elif configuration["cut"]:
-        parts.append(f"cut {configuration['cut']}")
-    parts.append("seeds " + ", ".join(map(str, sorted(scores["seed"].unique()))))
-    return f"{label}: {'; '.join(parts)}. Weights from {SELECTION_RULES[configuration['selection']]}."
+def natural_order(text: str) -> list[str | float]:
+    """A sort key under which steps=200 comes before steps=1000."""
+    parts = re.split(r"(\d+(?:\.\d+)?(?:e-\d\d)?)", text)
+    return [float(part) if number % 2 else part for number, part in enumerate(parts)]

@@ -1,22 +1,30 @@
 """Tables as Markdown that also reads well unrendered."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
-from sdg.stages.report.tables import Table
+from sdg.stages.report.tables import Grid, Table
 
 # An underscore between two letters or digits is already plain text.
 _SPECIAL = re.compile(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def markdown(tables: Sequence[Table], remarks: Sequence[str]) -> str:
-    return "\n\n".join([*map(_section, tables), *map(_escape, remarks)]) + "\n"
+def markdown(tables: Sequence[Table], remarks: Sequence[str], figures: Mapping[str, str]) -> str:
+    """`figures` holds the caption of each picture file that lies beside the report."""
+    pictures = [f"![{_escape(caption)}]({quote(name)})\n\n{_escape(caption)}" for name, caption in figures.items()]
+    return "\n\n".join([*map(_section, tables), *pictures, *map(_escape, remarks)]) + "\n"
 
 
 def _section(table: Table) -> str:
-    rows = [[_escape(text) for text in row] for row in [list(table.cells.columns), *table.cells.to_numpy()]]
+    notes = "\n".join(f"- {_escape(note)}" for note in table.notes)
+    return "\n\n".join([f"## {_escape(table.title)}", *map(_grid, table.grids), notes])
+
+
+def _grid(grid: Grid) -> str:
+    rows = [[_escape(entry.text) for entry in row] for row in [grid.header, *grid.rows]]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    is_text = [number < table.headings for number in range(len(widths))]
+    is_text = [number < grid.headings for number in range(len(widths))]
 
     def line(cells: Sequence[str]) -> str:
         layout = zip(cells, widths, is_text, strict=True)
@@ -25,8 +33,8 @@ def _section(table: Table) -> str:
         )
 
     rule = ["-" * (width - 1) + ("-" if text else ":") for width, text in zip(widths, is_text, strict=True)]
-    notes = [f"- {_escape(note)}" for note in table.notes]
-    return "\n".join([f"## {_escape(table.title)}", "", *map(line, [rows[0], rule, *rows[1:]]), "", *notes])
+    caption = [f"{_escape(grid.caption)}:", ""] if grid.caption else []
+    return "\n".join([*caption, *map(line, [rows[0], rule, *rows[1:]])])
 
 
 def _escape(text: str) -> str:

@@ -1,59 +1,123 @@
 """Evaluations as one tidy table of scores."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.files import value_digest
+from sdg.settings import as_written
 
 PUBLIC_COLUMNS = [
     *("dataset", "method", "backbone", "source", "target", "seed", "metric", "value", "n"),
-    *("protocol", "selection", "cut", "variant", "run", "irregularities"),
+    *("protocol", "selection", "cut", "variant", "run", "evaluation", "scoring", "irregularities"),
 ]
+ACCURACY, PROXY = "accuracy", "proxy_accuracy"
+CLEAN = "clean"  # the proxy's target that has no shift
+DEPTH_METRICS = ("delta1", "delta2", "delta3", "abs_rel", "sq_rel", "rmse", "rmse_log")
+
+
+class Cell(NamedTuple):
+    source: str
+    target: str
+    metric: str
+
+
+@dataclass(frozen=True)
+class Score:
+    evaluation: Artifact
+    dataset: str
+    source: str  # the source domains, sorted and joined by commas
+    target: str
+    metric: str
+    value: float
+    n: int
+    protocol: str
+    method: str
+    backbone: str
+    seed: int
+    selection: str
+    cut: str
+    run: str
+    configuration: dict[str, Any]  # what must be equal for runs to be averaged
+    variant: str  # the configuration's digest
+    scoring: str  # how depth was scored
+    irregularities: str
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.source, self.target, self.metric)
+
+    @property
+    def trained(self) -> dict[str, Any]:
+        """The evaluation's copy of the run's settings and summary."""
+        return self.evaluation.summary["run"]
+
+    @property
+    def fingerprints(self) -> dict[tuple[str, str], str]:
+        """Those of the domains that the score rests on, by data set and name."""
+        sources = {(self.trained["settings"]["dataset"], name): value for name, value in self.trained["data"].items()}
+        targets = {} if self.metric == PROXY else self.evaluation.recipe.data
+        return sources | {(self.dataset, name): value for name, value in targets.items()}
+
+
+def read_scores(evaluations: Iterable[Artifact]) -> list[Score]:
+    """Every score, the newest first."""
+    newest_first = sorted(evaluations, key=lambda evaluation: evaluation.manifest.record["finished"], reverse=True)
+    return [score for evaluation in newest_first for score in _scores_of(evaluation)]
 
 
 def score_table(evaluations: Iterable[Artifact]) -> pd.DataFrame:
-    """One row per score. Besides the public columns, it has those that tables are grouped and labelled by."""
-    rows = [_describe(evaluation) | score for evaluation in evaluations for score in evaluation.summary["scores"]]
-    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=PUBLIC_COLUMNS)
+    """One row per score. When a run met the same images twice, the newer evaluation gives the row."""
+    rows: dict[object, list[Any]] = {}
+    for score in read_scores(evaluations):
+        images = score.fingerprints.get((score.dataset, score.target))
+        row = [score.evaluation.id if name == "evaluation" else getattr(score, name) for name in PUBLIC_COLUMNS]
+        rows.setdefault((score.run, score.dataset, score.cell, images, score.scoring), row)
+    return pd.DataFrame(list(rows.values()), columns=PUBLIC_COLUMNS)
 
 
-def _describe(evaluation: Artifact) -> dict[str, Any]:
-    run = evaluation.summary["run"]
+def _scores_of(evaluation: Artifact) -> Iterator[Score]:
+    summary, run = evaluation.summary, evaluation.summary["run"]
     settings, configuration = run["settings"], _configuration(run)
-    return {
+    shared = {name: settings[name] for name in ("method", "backbone", "seed", "selection")} | {
+        "evaluation": evaluation,
         "dataset": evaluation.settings["dataset"],
-        "method": settings["method"],
-        "backbone": settings["backbone"],
-        "source": ",".join(settings["source"]),
-        "seed": settings["seed"],
+        "source": ",".join(sorted(settings["source"])),
         "protocol": _protocol(evaluation),
-        "selection": settings["selection"],
         "cut": run["cut"] or "",
-        "variant": value_digest(configuration)[:10],
         "run": evaluation.recipe.inputs["run"],
-        "irregularities": "; ".join(evaluation.summary["irregularities"]),
-        "trained_on": settings["dataset"],
         "configuration": configuration,
-        "departures": run["departures"],
-        "fingerprints": {(settings["dataset"], name): value for name, value in run["data"].items()}
-        | {(evaluation.settings["dataset"], name): value for name, value in evaluation.recipe.data.items()},
-        "folder": evaluation.folder,
+        "variant": value_digest(configuration)[:10],
+        "irregularities": "; ".join(summary["irregularities"]),
     }
+    # A proxy is measured on the run's own data, whichever data set the evaluation is of.
+    proxy = shared | {"dataset": settings["dataset"], "protocol": "proxy"}
+    for score in summary["scores"]:
+        measured = {name: score[name] for name in ("target", "metric", "value", "n")}
+        scoring = _scoring(summary.get("depth", {}), score["target"])
+        yield Score(**(proxy if score["metric"] == PROXY else shared), **measured, scoring=scoring)
+
+
+def _scoring(depth: dict[str, Any], target: str) -> str:
+    """The crop, caps, scaling and ground truth, of which the last is recorded for each target."""
+    own = {name: value[target] if isinstance(value, dict) else value for name, value in depth.items()}
+    return "; ".join(f"{name}={as_written(value)}" for name, value in own.items())
 
 
 def _protocol(evaluation: Artifact) -> str:
     settings = evaluation.summary["run"]["settings"]
     if len(settings["source"]) == 1:
         return "single-source"
+    targets = {score["target"] for score in evaluation.summary["scores"] if score["metric"] != PROXY}
     own_data = settings["dataset"] == evaluation.settings["dataset"]
-    return "leave-one-out" if own_data and len(evaluation.recipe.data) == 1 else "multi-source"
+    return "leave-one-out" if own_data and len(targets) == 1 else "multi-source"
 
 
 def _configuration(run: dict[str, Any]) -> dict[str, Any]:
-    """What must be equal for runs to be averaged: all that made them, except the seed and the sources."""
+    """All that made a run, except the seed and the sources."""
 
     def shared(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         return {prefix + name: value for name, value in settings.items() if name not in ("seed", "source", "dataset")}

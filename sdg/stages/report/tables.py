@@ -1,130 +1,138 @@
-"""Scores as tables in the shape of the papers', ready for any output format."""
+"""A comparison laid out in the shape of the papers' tables, ready for any output format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import pandas as pd
+import numpy as np
 
-from sdg.stages.report.labels import column_labels, describe_column
-from sdg.stages.report.published import Cell, PublishedColumn, published_for
+from sdg.stages.report.comparisons import DEPTH, Column, Comparison, grouped
+from sdg.stages.report.notes import reading_notes, run_notes
+from sdg.stages.report.published import PublishedColumn
+from sdg.stages.report.scores import PROXY, Cell
 
-GROUPING = ["dataset", "trained_on", "backbone", "protocol", "metric"]
-MOST_COLUMNS = 4  # with one source and more columns than this, methods go down the side
-MISSING = "–"
+MOST_COLUMNS = 6  # with more than this, methods go down the side
+MISSING, AVERAGE = "–", "Avg. of "
+
+Spans = Mapping[str, list[Cell]]  # each heading, and the cells that it averages
+
+
+class Entry(NamedTuple):
+    text: str
+    is_published: bool = False
+    is_average: bool = False
 
 
 @dataclass(frozen=True)
-class Table:
-    title: str
-    cells: pd.DataFrame  # text only
+class Grid:
+    caption: str
+    header: list[Entry]
+    blocks: list[list[list[Entry]]]  # groups of rows, with a rule between them
     headings: int  # how many leading columns name the row, and hold no figures
-    notes: list[str]
-    scores: pd.DataFrame  # the rows behind it, each with its column's `label`
+
+    @property
+    def rows(self) -> list[list[Entry]]:
+        return [row for block in self.blocks for row in block]
 
 
-def tables(scores: pd.DataFrame) -> list[Table]:
-    if scores.empty:
-        return []
-    groups = (group for _, group in scores.groupby(GROUPING, sort=False))
-    return [_table(version) for group in groups for version in _by_data_version(group)]
+class Table:
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison, self.title = comparison, comparison.title
+        self._digits = 3 if comparison.measure == DEPTH else 1
+        spans = [comparison.averaged(cells) for cells in (*comparison.by_source.values(), comparison.cells)]
+        spans += [[cell] for cell in comparison.cells]
+        counts = {len(column.means(cells)) for column in comparison.columns for cells in spans if cells} - {0}
+        self._seeds = counts.pop() if len(counts) == 1 else None  # when n is the same everywhere
+        self.grids = list(self._lay_out())
+        self.reading_notes = reading_notes(comparison.measure, self._seeds)
+        self.notes = self.reading_notes + run_notes(comparison)
+
+    def _lay_out(self) -> Iterator[Grid]:
+        comparison, by_source = self.comparison, self.comparison.by_source
+        if comparison.measure == DEPTH:
+            for (source, target), cells in grouped(comparison.cells, lambda cell: cell[:2]).items():
+                yield self._methods_down(f"From {source} to {target}", {cell.metric: [cell] for cell in cells})
+        elif comparison.protocol == "leave-one-out":
+            yield self._methods_down("By held-out domain", self._by_target(comparison.cells))
+        elif categories := corruption_categories(comparison):
+            yield self._by_severity(categories)
+        elif len(comparison.lineup) <= MOST_COLUMNS:
+            yield self._methods_across()
+        else:
+            averages = {source: own for source, cells in by_source.items() if (own := comparison.averaged(cells))}
+            if len(averages) > 1:
+                yield self._methods_down("Average from each source", self._with_average(averages))
+            for source, cells in by_source.items():
+                yield self._methods_down(f"From {source}", self._by_target(cells))
+
+    def _methods_down(self, caption: str, spans: Spans) -> Grid:
+        return Grid(caption, [Entry("Method"), *map(Entry, spans)], [self._method_rows(spans)], 1)
+
+    def _method_rows(self, spans: Spans) -> list[list[Entry]]:
+        rows = [
+            [
+                _name(column),
+                *(self._entry(column, cells, heading.startswith(AVERAGE)) for heading, cells in spans.items()),
+            ]
+            for column in self.comparison.lineup
+        ]
+        return [row for row in rows if any(entry.text != MISSING for entry in row[1:])]
+
+    def _methods_across(self) -> Grid:
+        comparison = self.comparison
+        spans = [(source, self._by_target(cells)) for source, cells in comparison.by_source.items()]
+        if len(spans) > 1 and (overall := self._average(comparison.cells)):
+            spans.append((f"All {len(spans)}", overall))
+
+        def row(source: str, heading: str, cells: list[Cell]) -> list[Entry]:
+            figures = (self._entry(column, cells, len(cells) > 1) for column in comparison.lineup)
+            return [Entry(source), Entry(heading, is_average=len(cells) > 1), *figures]
+
+        header = [Entry("Source"), Entry("Shift" if comparison.measure == PROXY else "Target")]
+        blocks = [[row(source, *span) for span in own.items()] for source, own in spans]
+        return Grid("", [*header, *map(_name, comparison.lineup)], blocks, 2)
+
+    def _by_severity(self, categories: Mapping[str, Spans]) -> Grid:
+        levels = {level: [own[level] for own in categories.values()] for level in next(iter(categories.values()))}
+        overall = {level: [cell for cells in spans for cell in cells] for level, spans in levels.items()}
+        blocks = [
+            [[Entry(category), *row] for row in self._method_rows(self._with_average(spans))]
+            for category, spans in {**categories, f"All {len(categories)}": overall}.items()
+        ]
+        header = ["Category", "Method", *overall, f"{AVERAGE}{len(overall)}"]
+        return Grid("By category and severity", list(map(Entry, header)), blocks, 2)
+
+    def _by_target(self, cells: list[Cell]) -> Spans:
+        return self._with_average({cell.target: [cell] for cell in cells})
+
+    def _with_average(self, spans: Spans) -> Spans:
+        return {**spans, **self._average([cell for cells in spans.values() for cell in cells])}
+
+    def _average(self, cells: list[Cell]) -> Spans:
+        counted = self.comparison.averaged(cells)
+        return {f"{AVERAGE}{len(counted)}": counted} if len(counted) > 1 else {}
+
+    def _entry(self, column: Column | PublishedColumn, cells: list[Cell], is_average: bool) -> Entry:
+        if isinstance(column, PublishedColumn):
+            mean = column.mean(cells)
+            return Entry(MISSING if mean is None else f"{mean:.{max(2, self._digits)}f}", True, is_average)
+        if not (means := column.means(cells)):
+            return Entry(MISSING)
+        spread = f" ± {np.std(means, ddof=1):.{self._digits}f}" if len(means) > 1 else ""
+        count = "" if len(means) == self._seeds else f" (n = {len(means)})"
+        return Entry(f"{np.mean(means):.{self._digits}f}{spread}{count}", False, is_average)
 
 
-def _by_data_version(scores: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Scores share a table only if they agree on what each domain holds."""
-    while len(scores):
-        agreed: dict[tuple[str, str], str] = {}
-        fits = []
-        for fingerprints in scores["fingerprints"]:
-            fits.append(all(agreed.get(domain, value) == value for domain, value in fingerprints.items()))
-            agreed |= fingerprints if fits[-1] else {}
-        yield scores[fits]
-        scores = scores[[not fit for fit in fits]]
+def corruption_categories(comparison: Comparison) -> dict[str, dict[str, list[Cell]]]:
+    """CIFAR-10-C's cells by category and severity, when they fill such a grid."""
+    if comparison.dataset != "cifar10c" or len(comparison.by_source) > 1:
+        return {}
+    categories: dict[str, dict[str, list[Cell]]] = {}
+    for cell in comparison.cells:
+        category, _, level = cell.target.rpartition("-")
+        categories.setdefault(category, {})[level] = [cell]
+    return categories if "" not in categories and len({tuple(own) for own in categories.values()}) == 1 else {}
 
 
-def _table(scores: pd.DataFrame) -> Table:
-    first = scores.iloc[0]
-    variants = scores.drop_duplicates("variant").set_index("variant")
-    labels = column_labels(variants["configuration"].to_dict(), variants["departures"].to_dict())  # type: ignore[arg-type]
-    scores = scores.assign(label=scores["variant"].map(labels))
-    same_data = first["dataset"] == first["trained_on"]
-    papers = published_for(first["dataset"], first["backbone"], first["protocol"], first["metric"]) if same_data else []
-
-    cells = _ordered(set(zip(scores["source"], scores["target"], strict=True)), [c for p in papers for c in p.cells])
-    rows = _rows(cells)
-    digits = 1 if first["metric"] == "accuracy" else 3
-    columns: dict[str, list[str]] = {}
-    notes = []
-    for label in sorted(labels.values(), key=lambda label: (label.split()[0] != "erm", label.split()[0], label)):
-        own = scores[scores["label"] == label]
-        by_seed = own.drop_duplicates(["seed", "source", "target"]).pivot(
-            index="seed", columns=["source", "target"], values="value"
-        )
-        columns[label] = [_ours(by_seed, members, digits) for members in rows.values()]
-        notes += [describe_column(label, own), *_missing(label, by_seed, cells)]
-    for paper in papers:
-        shown = [column for column in paper.columns if _applies(column, variants["configuration"], cells)]
-        for column in shown:
-            columns[f"{column.label} (published)"] = [_theirs(column, members, digits) for members in rows.values()]
-        notes += [paper.note] if shown else []
-    if irregularities := first["irregularities"]:
-        notes.insert(0, f"Not the standard {first['dataset']}: {irregularities}.")
-    notes.insert(0, "Mean ± sample deviation over n seeds. An average counts only the seeds that have all its cells.")
-
-    frame, headings = _layout(rows, columns, first["protocol"])
-    data = first["dataset"] if same_data else f"{first['trained_on']} to {first['dataset']}"
-    unit = " (%)" if first["metric"] == "accuracy" else ""
-    title = f"{data}, {first['backbone']}, {first['protocol']}: {first['metric']}{unit}"
-    return Table(title + (" (non-standard data)" if irregularities else ""), frame, headings, notes, scores)
-
-
-def _ordered(cells: set[Cell], published: Sequence[Cell]) -> list[Cell]:
-    return [cell for cell in dict.fromkeys(published) if cell in cells] + sorted(cells - set(published))
-
-
-def _rows(cells: list[Cell]) -> dict[Cell, list[Cell]]:
-    """Each row's heading, and the cells that it averages."""
-    sources = list(dict.fromkeys(source for source, _ in cells))
-    rows: dict[Cell, list[Cell]] = {}
-    for source in sources:
-        own = [cell for cell in cells if cell[0] == source]
-        rows |= {cell: [cell] for cell in own}
-        if len(own) > 1:
-            rows[source, f"Avg. of {len(own)}"] = own
-    if len(sources) > 1:
-        rows[f"All {len(sources)}", f"Avg. of {len(cells)}"] = cells
-    return rows
-
-
-def _ours(by_seed: pd.DataFrame, members: list[Cell], digits: int) -> str:
-    means = by_seed.reindex(columns=members).dropna().mean(axis=1)
-    if means.empty:
-        return MISSING
-    spread = f" ± {means.std():.{digits}f}" if len(means) > 1 else ""
-    return f"{means.mean():.{digits}f}{spread} (n = {len(means)})"
-
-
-def _theirs(column: PublishedColumn, members: list[Cell], digits: int) -> str:
-    if not all(cell in column.cells for cell in members):
-        return MISSING
-    return f"{sum(column.cells[cell] for cell in members) / len(members):.{max(2, digits)}f}"
-
-
-def _applies(column: PublishedColumn, configurations: pd.Series, cells: list[Cell]) -> bool:
-    has_a_run = any(column.when.items() <= configuration.items() for configuration in configurations)
-    return has_a_run and any(cell in column.cells for cell in cells)
-
-
-def _missing(label: str, by_seed: pd.DataFrame, cells: list[Cell]) -> list[str]:
-    absent = by_seed.reindex(columns=cells).isna()
-    gaps = {f"{cell[0]} with seed {seed}": None for cell in cells for seed in absent.index[absent[cell]]}
-    return [f"{label} has no score from {', '.join(gaps)}."] if gaps else []
-
-
-def _layout(rows: dict[Cell, list[Cell]], columns: dict[str, list[str]], protocol: str) -> tuple[pd.DataFrame, int]:
-    sources = {source for source, _ in rows}
-    if protocol == "leave-one-out" or (len(sources) == 1 and len(columns) > MOST_COLUMNS):
-        side = "Method" if protocol == "leave-one-out" else f"Method, from {min(sources)}"
-        body = [[label, *figures] for label, figures in columns.items()]
-        return pd.DataFrame(body, columns=[side, *(target for _, target in rows)]), 1
-    body = [[*heading, *figures] for heading, *figures in zip(rows, *columns.values(), strict=True)]
-    return pd.DataFrame(body, columns=["Source", "Target", *columns]), 2
+def _name(column: Column | PublishedColumn) -> Entry:
+    return Entry(column.label, isinstance(column, PublishedColumn))

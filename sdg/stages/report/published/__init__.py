@@ -1,5 +1,6 @@
 """The figures printed in the papers. Only cells are kept; averages are always computed from them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -7,41 +8,77 @@ from typing import Any
 
 import yaml
 
-Cell = tuple[str, str]  # source, target
-
-
-@dataclass(frozen=True)
-class PublishedColumn:
-    label: str
-    when: dict[str, Any]  # the settings of the runs that it is shown beside
-    cells: dict[Cell, float]
+from sdg.stages.report.labels import defining_settings, label
+from sdg.stages.report.scores import ACCURACY, Cell
 
 
 @dataclass(frozen=True)
 class PublishedTable:
+    paper: str
+    name: str
+    caveat: str
+    remark: str
     dataset: str
     backbone: str
-    protocol: str
-    metric: str
-    note: str
-    cells: list[Cell]
-    columns: list[PublishedColumn]
+    cells: tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class PublishedColumn:
+    table: PublishedTable
+    method: str
+    settings: dict[str, Any]  # what sets it apart from the plain method
+    figures: dict[frozenset[Cell], float]  # each is one cell, or the mean of several whose own values are not printed
+    misprint: str  # the printed averages that disagree with the cells
+
+    @property
+    def label(self) -> str:
+        return label(self.method, self.settings, "published")
+
+    def mean(self, cells: Collection[Cell]) -> float | None:
+        parts = [(len(covered), value) for covered, value in self.figures.items() if covered.issubset(cells)]
+        if sum(count for count, _ in parts) < len(cells):
+            return None
+        # Means of printed figures often end in an exact 5, which the papers round up.
+        return sum(count * value for count, value in parts) / len(cells) + 1e-9
+
+    def applies_to(self, configuration: dict[str, Any], departures: Collection[str]) -> bool:
+        """Whether a run is this method, with the same choice in every setting that makes another row of a paper."""
+        if configuration["method"] != self.method:
+            return False
+        defining = defining_settings(configuration, departures)
+        choices = {name: value for name, value in defining.items() if name in _varied_settings(self.method)}
+        return choices | ({"cut": "any"} if "cut" in defining else {}) == self.settings
 
 
 @cache
-def _tables() -> list[PublishedTable]:
-    tables = []
-    for path in sorted(Path(__file__).parent.glob("*.yaml")):
-        for entry in yaml.load(path.read_bytes(), yaml.CSafeLoader):
-            cells = [(source, target) for source, targets in entry["cells"].items() for target in targets]
-            columns = [
-                PublishedColumn(label, column["when"], dict(zip(cells, column["values"], strict=True)))
-                for label, column in entry["columns"].items()
-            ]
-            tables.append(PublishedTable(**{"metric": "accuracy"} | entry | {"cells": cells, "columns": columns}))
-    return tables
+def published_columns() -> list[PublishedColumn]:
+    papers = [yaml.load(path.read_bytes(), yaml.CSafeLoader) for path in sorted(Path(__file__).parent.glob("*.yaml"))]
+    return [column for paper in papers for entry in paper["tables"] for column in _read_table(paper, entry)]
 
 
-def published_for(dataset: str, backbone: str, protocol: str, metric: str) -> list[PublishedTable]:
-    key = (dataset, backbone, protocol, metric)
-    return [table for table in _tables() if (table.dataset, table.backbone, table.protocol, table.metric) == key]
+@cache
+def _varied_settings(method: str) -> set[str]:
+    own = {name for column in published_columns() if column.method == method for name in column.settings}
+    return own | {"selection", "weights", "recolour"}
+
+
+def _read_table(paper: dict[str, Any], entry: dict[str, Any]) -> list[PublishedColumn]:
+    by_source = [
+        [Cell(source, target, metric) for target in targets for metric in entry.get("metrics", [ACCURACY])]
+        for source, targets in entry["cells"].items()
+    ]
+    cells = tuple(cell for group in by_source for cell in group)
+    printed = by_source if entry.get("by_source") else [[cell] for cell in cells]
+    caveat, remark = entry.get("caveat", paper["caveat"]), entry.get("remark", "")
+    table = PublishedTable(paper["paper"], entry["name"], caveat, remark, entry["dataset"], entry["backbone"], cells)
+    return [
+        PublishedColumn(
+            table,
+            column["method"],
+            column.get("settings", {}),
+            dict(zip(map(frozenset, printed), column["values"], strict=True)),
+            column.get("misprint", ""),
+        )
+        for column in entry["columns"]
+    ]

@@ -1,0 +1,75 @@
+"""The files behind the scores. Any of them may have been deleted since."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.draft import LOG
+from sdg.artifacts.manifest import MANIFEST
+from sdg.artifacts.store import Store
+from sdg.stages.report.scores import Score
+
+SAMPLES, FEATURES = "samples.png", "features.safetensors"
+
+Series = dict[str, tuple[list[float], list[float]]]  # by name, the x and the y of each point
+
+
+class Archive:
+    """Without a store, it finds nothing."""
+
+    def __init__(self, store: Store | None) -> None:
+        self._store = store
+
+    @cached_property
+    def _run_folders(self) -> dict[str, Path]:
+        folders = self._store.folders("train") if self._store else ()
+        return {id_of(folder): folder for folder in folders if (folder / MANIFEST).exists()}
+
+    @cached_property
+    def _searches(self) -> list[Artifact]:
+        return self._store.finished("search") if self._store else []
+
+    def has_run(self, score: Score) -> bool:
+        return score.run in self._run_folders
+
+    def run(self, score: Score) -> Artifact | None:
+        return Artifact(self._run_folders[score.run]) if self.has_run(score) else None
+
+    def search_behind(self, score: Score) -> Artifact | None:
+        run = self.run(score)
+        return next((search for search in self._searches if run and search.id == run.recipe.inputs.get("search")), None)
+
+    def search_like(self, score: Score) -> Artifact | None:
+        """The newest search on the run's images and network, which `train` would take if no cut were named."""
+        for search in self._searches:
+            same = all(search.settings[name] == score.configuration[name] for name in ("backbone", "weights", "size"))
+            if same and search.recipe.data == score.trained["data"]:
+                return search
+        return None
+
+
+def id_of(folder: Path) -> str:
+    return folder.name.rpartition("-")[2]
+
+
+def file_of(artifact: Artifact | None, name: str) -> Path | None:
+    if artifact and name in artifact.manifest.files and (artifact.folder / name).exists():
+        return artifact.file(name)
+    return None
+
+
+def read_log(path: Path) -> list[dict[str, float]]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def logged(artifact: Artifact | None) -> Series:
+    """Each logged value against the step."""
+    path, series = file_of(artifact, LOG), Series()
+    for row in read_log(path) if path else ():
+        step = row.pop("step")
+        for name, value in row.items():
+            steps, values = series.setdefault(name, ([], []))
+            steps.append(step)
+            values.append(value)
+    return series

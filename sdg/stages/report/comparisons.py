@@ -1,0 +1,171 @@
+"""Which scores may share a table, and which may be averaged."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from sdg.stages.report.labels import label, named_settings, natural_order
+from sdg.stages.report.published import PublishedColumn, published_columns
+from sdg.stages.report.scores import ACCURACY, CLEAN, DEPTH_METRICS, PROXY, Cell, Score
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+DEPTH = "depth"
+MAIN_MEASURES = (ACCURACY, DEPTH, PROXY)
+MEASURE_NAMES = {
+    ACCURACY: "accuracy (%)",
+    DEPTH: "depth",
+    PROXY: "proxy accuracy (%) on shifted source images",
+    "balanced_accuracy": "balanced accuracy (%)",
+    "calibration_error": "calibration error (%)",
+}
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+class Column:
+    """Runs that differ only in their seed and sources."""
+
+    def __init__(self, label: str, named: Collection[str], scores: list[Score]) -> None:
+        self.label, self.named, self.scores = label, named, scores
+        self.method, self.configuration = scores[0].method, scores[0].configuration
+        self.departures: dict[str, Any] = scores[0].trained["departures"]
+        # Scores come newest first, so the newest has the last word.
+        self.kept = {(score.cell, score.seed): score for score in reversed(scores)}
+        self.seeds = sorted({score.seed for score in scores})
+
+    def means_by_seed(self, cells: Collection[Cell]) -> dict[int, float]:
+        """The mean over the cells, for each seed that has them all."""
+        complete = [seed for seed in self.seeds if all((cell, seed) in self.kept for cell in cells)]
+        return {seed: sum(self.kept[cell, seed].value for cell in cells) / len(cells) for seed in complete}
+
+    def means(self, cells: Collection[Cell]) -> list[float]:
+        return list(self.means_by_seed(cells).values())
+
+
+@dataclass
+class Comparison:
+    """Scores of one measure, on the same images, with the same backbone and protocol."""
+
+    scores: list[Score]
+    is_superseded: bool = False  # by scores on a later version of the data
+
+    def __post_init__(self) -> None:
+        first = self.scores[0]
+        self.dataset, self.backbone, self.protocol = first.dataset, first.backbone, first.protocol
+        self.measure, self.trained_on = _measure(first), first.trained["settings"]["dataset"]
+        self.irregularities = sorted({score.irregularities for score in self.scores} - {""})
+
+    @property
+    def title(self) -> str:
+        data = self.dataset if self.dataset == self.trained_on else f"{self.trained_on} to {self.dataset}"
+        count = len(self.scores[0].trained["data"])
+        protocol = "single-source" if count == 1 else self.protocol
+        protocol = protocol if protocol in ("single-source", "leave-one-out") else f"{count} sources"
+        marks = ["non-standard data"] * bool(self.irregularities) + ["earlier data"] * self.is_superseded
+        measure = MEASURE_NAMES.get(self.measure, self.measure)
+        return ", ".join([data, self.backbone, f"{protocol}: {measure}", *marks])
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        variants = grouped(self.scores, lambda score: score.variant)
+        named = named_settings({variant: scores[0] for variant, scores in variants.items()})
+        labels = {variant: label(scores[0].method, named[variant]) for variant, scores in variants.items()}
+        uses = Counter(labels.values())
+        columns = [
+            Column(text if uses[text] == 1 else f"{text} [{variant}]", named[variant], variants[variant])
+            for variant, text in labels.items()
+        ]
+        return sorted(columns, key=lambda column: (column.method != "erm", natural_order(column.label)))
+
+    @cached_property
+    def benchmark(self) -> list[PublishedColumn]:
+        """What the papers print for this data and these sources, whatever the method and backbone."""
+        scored = {(score.source, score.metric) for score in self.scores}
+        return [
+            column
+            for column in published_columns()
+            if column.table.dataset == self.dataset == self.trained_on
+            and any((cell.source, cell.metric) in scored for cell in column.table.cells)
+        ]
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """In the paper's order, where there is one."""
+        papers = sorted(self.benchmark, key=lambda column: column.table.backbone != self.backbone)
+        printed = list(dict.fromkeys(cell for column in papers for cell in column.table.cells))
+        scored = {score.cell for score in self.scores}
+
+        def order(cell: Cell) -> tuple[object, ...]:
+            source = "" if self.protocol == "leave-one-out" else cell.source
+            metric = (*DEPTH_METRICS, cell.metric).index(cell.metric)
+            return source, cell.target != CLEAN, natural_order(cell.target), cell.target, metric
+
+        return [cell for cell in printed if cell in scored] + sorted(scored.difference(printed), key=order)
+
+    @cached_property
+    def by_source(self) -> dict[str, list[Cell]]:
+        return grouped(self.cells, lambda cell: cell.source)
+
+    def averaged(self, cells: list[Cell]) -> list[Cell]:
+        """Those that count in an average. For a proxy, they are the shifts that every column was scored on."""
+        if self.measure != PROXY:
+            return cells
+        shared = set.intersection(*({score.target for score in column.scores} for column in self.columns))
+        return [cell for cell in cells if cell.target in shared - {CLEAN}]
+
+    @cached_property
+    def lineup(self) -> list[Column | PublishedColumn]:
+        """Our columns, and each published one after the last that it applies to."""
+        lineup: list[Column | PublishedColumn] = [*self.columns]
+        for paper in self.benchmark:
+            if paper.table.backbone == self.backbone and any(set(self.cells) >= cells for cells in paper.figures):
+                runs = [column for column in self.columns if paper.applies_to(column.configuration, column.departures)]
+                if runs:
+                    lineup.insert(lineup.index(runs[-1]) + 1, paper)
+        return lineup
+
+
+def comparisons(scores: Sequence[Score]) -> list[Comparison]:
+    groups = grouped(scores, _key)
+    return [
+        Comparison(version, is_superseded=number > 0)
+        for key in sorted(groups)
+        for number, version in enumerate(_by_data_version(groups[key]))
+    ]
+
+
+def _measure(score: Score) -> str:
+    return DEPTH if score.metric in DEPTH_METRICS else score.metric
+
+
+def _key(score: Score) -> tuple[Any, ...]:
+    sources = list(score.trained["data"])
+    # Folds belong together only if they divide the same domains.
+    domains = tuple(sorted([*sources, score.target])) if score.protocol == "leave-one-out" else ()
+    data = (score.dataset, score.trained["settings"]["dataset"], score.backbone, len(sources))
+    return *data, score.metric == PROXY, score.protocol, domains, _measure(score), score.scoring
+
+
+def _by_data_version(scores: list[Score]) -> Iterator[list[Score]]:
+    """Scores share a table only if they agree on what each domain holds."""
+    while scores:
+        agreed: dict[tuple[str, str], str] = {}
+        version, rest = [], []
+        for score in scores:
+            fingerprints = score.fingerprints
+            if all(agreed.get(domain, value) == value for domain, value in fingerprints.items()):
+                agreed |= fingerprints
+                version.append(score)
+            else:
+                rest.append(score)
+        yield version
+        scores = rest

@@ -1,0 +1,140 @@
+"""What a reader must know to trust a table: how each column was run, what is missing, and what was published."""
+
+from collections.abc import Iterator, Mapping
+
+from sdg.errors import listed
+from sdg.settings import as_written
+from sdg.stages.report.comparisons import DEPTH, Column, Comparison, grouped
+from sdg.stages.report.labels import label
+from sdg.stages.report.published import PublishedColumn
+from sdg.stages.report.scores import PROXY
+
+SELECTION_RULES = {
+    "last": "the last step",
+    "validation": "the step that scored best on source validation",
+    "average": "the mean over the second half of training",
+    "swad": "the SWAD mean, chosen by source validation loss",
+}
+MEANINGS = {
+    PROXY: "A proxy, not a score on a target domain: held-out source images were changed by made-up shifts. "
+    "Real shifts may rank the methods differently. A run is not scored on shifts like those that it trains on, "
+    "and an average is over the shifts that every column has, without clean.",
+    DEPTH: "Higher is better for delta1, delta2 and delta3, and lower for the others.",
+    "balanced_accuracy": "The mean of the classes' accuracies.",
+    "calibration_error": "The mean gap between confidence and accuracy. Lower is better.",
+}
+
+
+def reading_notes(measure: str, seeds: int | None) -> list[str]:
+    """What the figures mean. `seeds` is the table's n, if that is the same everywhere."""
+    return list(filter(None, [MEANINGS.get(measure), _statistics(seeds)]))
+
+
+def run_notes(comparison: Comparison) -> list[str]:
+    scoring = comparison.scores[0].scoring
+    sentences = [
+        scoring and f"Scored with {scoring}.",
+        *(f"Not the standard {comparison.dataset}: {text}." for text in comparison.irregularities),
+        comparison.is_superseded and "Some of the images have changed since; a table above has the newer scores.",
+        *_absent_domains(comparison),
+        *_training(comparison.columns),
+        *_by_sentence({column.label: _gaps(column, comparison) for column in comparison.columns}),
+        *_by_sentence({column.label: _repeats(column) for column in comparison.columns}),
+        *_evaluation_notes(comparison),
+        *_sources([column for column in comparison.lineup if isinstance(column, PublishedColumn)]),
+    ]
+    return [sentence for sentence in sentences if isinstance(sentence, str) and sentence]
+
+
+def _statistics(seeds: int | None) -> str:
+    if seeds == 1:
+        return "One seed (n = 1), so there is no spread."
+    if seeds:
+        return f"Mean ± sample deviation over n = {seeds} seeds."
+    return "Mean ± sample deviation over n seeds. An average counts only the seeds that have all its cells."
+
+
+def _absent_domains(comparison: Comparison) -> Iterator[str]:
+    cells = [cell for column in comparison.benchmark for cell in column.table.cells if cell not in comparison.cells]
+    if comparison.protocol != "leave-one-out":
+        cells = [cell for cell in cells if cell.source in comparison.by_source]
+    if absent := dict.fromkeys(cell.target for cell in cells):
+        yield (
+            f"Not scored here: {listed(absent)}. Every average leaves them out, "
+            "and so is over fewer domains than the paper's."
+        )
+
+
+def _training(columns: list[Column]) -> Iterator[str]:
+    """What all the columns share is said once."""
+    facts = {column.label: _facts(column) for column in columns}
+    shared = [fact for fact in facts[columns[0].label] if all(fact in own for own in facts.values())]
+    if shared:
+        yield f"Every run: {'; '.join(shared)}."
+    yield from _by_sentence(
+        {name: "; ".join(fact for fact in own if fact not in shared) for name, own in facts.items()}
+    )
+
+
+def _facts(column: Column) -> list[str]:
+    configuration = column.configuration
+    stated = {"steps", "batch_size", "size", "selection", "cut", "seed", "backbone", *column.named}
+    facts = ["{steps} steps of {batch_size}".format_map(configuration), f"{configuration['size']} px"]
+    facts += [f"{name}={as_written(configuration[name])}" for name in column.departures if name not in stated]
+    if configuration["cut"] == "searched":
+        cuts = grouped(column.kept.values(), lambda score: score.cut)
+        places = [f"{cut} for {' and '.join(sorted({score.source for score in cuts[cut]}))}" for cut in sorted(cuts)]
+        facts.append(f"searched cut {', '.join(places if len(cuts) > 1 else cuts)}")
+    elif configuration["cut"] and "cut" not in column.named:
+        facts.append(f"cut {configuration['cut']}")
+    return [*facts, _seeds(column.seeds), f"weights from {SELECTION_RULES[configuration['selection']]}"]
+
+
+def _gaps(column: Column, comparison: Comparison) -> str:
+    gaps = []
+    for source, cells in comparison.by_source.items():
+        expected = cells[:1] if comparison.measure == PROXY else cells  # a proxy leaves some shifts out on purpose
+        lacking = [seed for seed in column.seeds if any((cell, seed) not in column.kept for cell in expected)]
+        if lacking:
+            gaps.append(source if lacking == column.seeds else f"{source} with {_seeds(lacking)}")
+    return f"scores are missing from {' and from '.join(gaps)}" if gaps else ""
+
+
+def _repeats(column: Column) -> str:
+    """Runs with one configuration, source and seed can differ in their inputs, such as the search's seed."""
+    older = {score.run for score in column.scores} - {score.run for score in column.kept.values()}
+    return f"left out for a newer run with the same seed: {listed(sorted(older))}" if older else ""
+
+
+def _evaluation_notes(comparison: Comparison) -> Iterator[str]:
+    """What `evaluate` remarked on, such as pictures that it left out."""
+    remarks = [
+        (note, column.label)
+        for column in comparison.columns
+        for score in column.kept.values()
+        for note in score.evaluation.summary.get("notes", ())
+        if not (comparison.measure == PROXY and note.startswith("Left out"))
+    ]
+    for note, pairs in grouped(dict.fromkeys(remarks), lambda pair: pair[0]).items():
+        yield note if len(pairs) == len(comparison.columns) else f"{', '.join(name for _, name in pairs)}: {note}"
+
+
+def _sources(papers: list[PublishedColumn]) -> Iterator[str]:
+    for (paper, caveat), columns in grouped(papers, lambda column: (column.table.paper, column.table.caveat)).items():
+        tables = dict.fromkeys(column.table for column in columns)
+        names = ", ".join(sorted(table.name for table in tables))
+        yield " ".join([f"Published: {paper}, {names}.", caveat, *filter(None, (table.remark for table in tables))])
+    misprints = [f"for {label(paper.method, paper.settings)}, {paper.misprint}" for paper in papers if paper.misprint]
+    if misprints:
+        yield f"Averages are recomputed from the published cells. The paper itself prints, {'; '.join(misprints)}."
+
+
+def _by_sentence(sentences: Mapping[str, str]) -> Iterator[str]:
+    """One line for all the columns of which the same is true."""
+    for sentence, labels in grouped(sentences, sentences.__getitem__).items():
+        if sentence:
+            yield f"{', '.join(labels)}: {sentence}."
+
+
+def _seeds(seeds: list[int]) -> str:
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
