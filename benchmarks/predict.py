@@ -3,7 +3,7 @@
 The loop is what one would write with Pillow and torchvision, on the same ResNet-18 architecture. Each side is a
 process of its own, so start-up counts; the time per photo is the difference from a run on one photo.
 
-    python benchmarks/predict.py --counts 5000 50000 --photos 200
+    python benchmarks/predict.py --counts 5000 50000 --photos 500
 """
 
 import argparse
@@ -47,6 +47,7 @@ with torch.inference_mode():
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
 
@@ -57,7 +58,7 @@ def measure(*arguments: object) -> Cost:
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"Failed: {child.args}")
-    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def predict(model: Path, folder: Path) -> Cost:
@@ -85,7 +86,7 @@ def copies(picture: Path, count: int) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--counts", type=int, nargs="*", default=[5_000, 50_000])
-    parser.add_argument("--photos", type=int, default=200)
+    parser.add_argument("--photos", type=int, default=500)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -104,9 +105,10 @@ def main() -> None:
         folders, results = (copies(large, 1), copies(large, options.photos)), []
         sides = {"plain loop": lambda folder: measure("-c", PLAIN_LOOP, folder), "sdg": lambda f: predict(model, f)}
         for side, run in sides.items():
-            one, whole = (run(folder).seconds for folder in folders)
-            results.append((whole, (whole - one) / (options.photos - 1)))
-            print(f"  {side}: {whole:.1f} s in all, {1000 * results[-1][1]:.0f} ms per photo")
+            one, whole = map(run, folders)
+            each = (whole.seconds - one.seconds) / (options.photos - 1)
+            results.append((whole.seconds, each))
+            print(f"  {side}: {whole.seconds:.1f} s ({whole.cpu_seconds:.1f} s of CPU), {1000 * each:.0f} ms per photo")
         print("  sdg is {:.2f} times as fast in all, and {:.2f} per photo".format(*np.divide(*results)))
 
 

@@ -93,11 +93,11 @@ def evaluate(
 
 def results(*evaluations: StrPath, root: StrPath | None = None) -> DataFrame:
     """One row per score of these evaluations, or of all those under the root."""
-    from sdg.stages.report.scores import PUBLIC_COLUMNS, score_table
+    from sdg.stages.report.scores import score_table
 
     store = _workspace(root)
     found = [store.open(reference, "evaluate") for reference in evaluations] or store.finished("evaluate")
-    return score_table(found)[PUBLIC_COLUMNS]
+    return score_table(found)
 
 
 def report(

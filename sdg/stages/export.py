@@ -67,7 +67,7 @@ def export(workspace: Workspace, run: StrPath, format: str = "onnx", output: Str
 
 
 def _graph(model: Model) -> Any:
-    from onnx import TensorProto, helper
+    from onnx import TensorProto, helper, numpy_helper
 
     example = torch.zeros(2, 37, 53, 3, dtype=torch.uint8)
     names = ["depth"] if model.task == "depth" else ["index", "confidence", "probabilities"]
@@ -88,8 +88,8 @@ def _graph(model: Model) -> Any:
     for node in proto.graph.node:
         del node.metadata_props[:]  # stack traces, with paths from this machine
     if model.classes:
-        graph, spelt = proto.graph, [name.encode() for name in model.classes]
-        graph.initializer.append(helper.make_tensor("classes", TensorProto.STRING, [len(spelt)], spelt))
+        graph = proto.graph
+        graph.initializer.append(numpy_helper.from_array(np.array(model.classes, object), "classes"))
         graph.node.append(helper.make_node("Gather", ["classes", "index"], ["label"]))
         graph.output[0].CopyFrom(helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"]))
     helper.set_model_props(proto, {"classes": json.dumps(model.classes), **model.decoding.dump()})

@@ -146,4 +146,14 @@ def test_families_that_say_nothing_are_left_out():
     assert list(left_out(plain | {"hue": 0.1})) == ["colour"]
     assert list(left_out(plain | {"recolour": False})) == ["colour", "style"]
     assert list(left_out(plain | {"method": "stydesty"})) == ["colour", "lighting", "style"]
+    assert not left_out(plain | {"method": "stydesty", "stylizer": "none"})
     assert set(method_names()) <= set(TRAINED_ON)
+
+
+def test_odd_names_stay_text(sdg, workspace, tmp_path):
+    images = write_images(tmp_path / "odd", ["day", "[red]"], ["=1+1", "007", "NA"])
+    prepare_data(workspace, "odd", images, {"size": 24})
+    result = sdg("evaluate", train(workspace, QUICK))
+    assert "[red]: accuracy" in result.err
+    for name in ("predictions.csv", "classes.csv"):
+        assert set(pd.read_csv(result.folder / name, dtype=str, na_filter=False)["label"]) == {"'=1+1", "007", "NA"}

@@ -165,7 +165,7 @@ def test_paths_pil_images_and_arrays_agree(model, images, tmp_path):
 
 
 def test_depth_maps_replace_no_file(sdg, images, tmp_path):
-    model, folder = untrained(tmp_path / "depth.safetensors", (), "unet", 64), images / "day" / "bar"
+    model, folder = untrained(tmp_path / "depth.safetensors", (), "unet-small", 64), images / "day" / "bar"
     Image.open(folder / "1.png").resize((96, 40)).save(folder / "0.jpg")
     inputs = [folder / "0.jpg", folder / "0.png", images / "night" / "dot" / "0.png"]
     before = [path.read_bytes() for path in inputs]

@@ -25,10 +25,11 @@ MOST_IMAGES = 2000
 _RESTYLING = ("colour", "lighting", "style")
 # The families that each method makes, or imitates in its features, while it trains.
 TRAINED_ON: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("erm", "mixup", "cutmix", "cutout", "rsc", "mmld", "jigen"), ()),
+    **dict.fromkeys(("erm", "mixup", "cutmix", "cutout", "rsc", "mmld"), ()),
     **dict.fromkeys(("stydesty", "l2d", "randconv", "prorandconv"), _RESTYLING),
     **dict.fromkeys(("cyclemix", "mixstyle", "sagnet", "cirl"), _RESTYLING),
     **dict.fromkeys(("ada", "me-ada", "m-ada"), ("noise",)),
+    "jigen": ("colour",),
     "meta-causal": (*_RESTYLING, "blur", "noise"),
 }
 
@@ -50,14 +51,15 @@ def score_proxy(draft: Draft, network: Network, dataset: Dataset, settings: Mapp
         notes.append(f"sdg does not know which of these shifts {settings['method']} trains on. Discount any it does.")
     draft.summary["notes"] += notes
     families = {f"proxy: {family}": family for family in (CLEAN, *SHIFTS) if family not in reasons}
-    targets = [Shifted(**vars(held_out) | {"name": name}, family=family) for name, family in families.items()]
+    targets = [Shifted(**vars(replace(held_out, name=name)), family=family) for name, family in families.items()]
     scores = score_targets(draft, network, targets)
     return [s | {"target": families[s["target"]], "metric": METRIC} for s in scores if s["metric"] == "accuracy"]
 
 
 def left_out(settings: Mapping[str, Any]) -> dict[str, str]:
     """The families that say nothing about this run, each with the reason."""
-    reasons = dict.fromkeys(TRAINED_ON.get(settings["method"], ()), f"{settings['method']} trains on such changes")
+    covered = () if settings.get("stylizer") == "none" else TRAINED_ON.get(settings["method"], ())
+    reasons = dict.fromkeys(covered, f"{settings['method']} trains on such changes")
     for setting, families in {"jitter": ("colour", "lighting"), "hue": ("colour",), "greyscale": ("colour",)}.items():
         if settings[setting]:
             reasons |= dict.fromkeys(families, f"the run trained with {setting}={settings[setting]}")
