@@ -31,6 +31,7 @@ def record(
     versions=None,
     scores=None,
     search=None,
+    translations=None,
     files=None,
     run_files=None,
     summary=None,
@@ -48,6 +49,7 @@ def record(
     copy = {"revision": 1, "settings": trained.settings, "data": seen, "departures": departures}
     copy |= {"cut": search.summary["cut"] if search else departures.get("cut")}
     copy |= {"input_settings": {"search": search.settings} if search else {}}
+    copy["input_settings"] |= {"translations": translations} if translations else {}
     scores = scores or [(name, "accuracy", value) for name in data]
     rows = [{"target": target, "metric": metric, "value": value, "n": 5} for target, metric, value in scores]
     recipe = Recipe("evaluate", 1, {"dataset": dataset} | (scored_as or {}), data, {"run": run.id})

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from sdg.core.method import MethodSettings
+from sdg.core.methods import find_method
+from sdg.core.networks.backbones import find_backbone
 from sdg.errors import UserError
 from sdg.stages.report import report
 from sdg.stages.report.labels import TRAINING_SETTINGS
@@ -182,13 +184,20 @@ def test_a_score_evaluated_twice_is_one_row_unless_the_images_changed(workspace,
     assert found == [["art_painting", "20"], ["cartoon", "20"], ["sketch", "10"], ["sketch", "20"]]
 
 
-def test_runs_from_different_searches_or_translators_are_not_pooled(workspace, record):
+def test_runs_from_different_searches_are_not_pooled(workspace, record):
     for seed, steps in enumerate([5, 5, 9]):
         search = record_search(workspace, "layer1", ["layer1"], steps=steps, seed=seed)
         record(50 + seed, method="stydesty", seed=seed, search=search)
     table = rows(report(workspace))
-    assert table[0][2:4] == ["stydesty (search.steps=5)", "stydesty (search.steps=9)"]
-    assert table[1][2:4] == ["50.5 ± 0.7 (n = 2)", "52.0 (n = 1)"]
+    assert table[0][2::2] == ["stydesty (search.steps=5)", "stydesty (search.steps=9)"]
+    assert table[1][2::2] == ["50.5 ± 0.7 (n = 2)", "52.0 (n = 1)"]
+
+
+def test_runs_from_different_translators_are_not_pooled(workspace, record):
+    for seed, width in enumerate(["8", "64"]):
+        record(50, FOLDS[0], "cyclemix", seed=seed, translations={"width": width, "seed": str(seed)})
+    labels = [row[0] for row in rows(report(workspace))[1:]]
+    assert labels == ["cyclemix (translations.width=8)", "cyclemix (translations.width=64)"]
 
 
 def test_names_stay_text_in_markdown_and_spreadsheets(workspace, record):
@@ -214,6 +223,13 @@ def test_mistakes_in_the_request_name_the_fix(workspace, record, tmp_path):
     ]:
         with pytest.raises(UserError, match=message):
             report(workspace, **options)
+
+
+def test_published_columns_name_real_methods_backbones_and_settings():
+    for column in published_columns():
+        find_backbone(column.table.backbone)
+        settings = find_method(column.method).Settings.parse(column.settings).dump()
+        assert column.applies_to({"method": column.method} | settings, column.settings)
 
 
 # The average that each paper prints for each column, in the order of our files.

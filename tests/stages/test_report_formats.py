@@ -106,6 +106,8 @@ def test_each_corruption_category_is_drawn_by_severity(workspace, record):
 def test_one_run_stands_for_each_column(workspace, record):
     for seed in range(5):
         record(50, seed=seed, run_files={"log.jsonl": LOG})
+    proxy = {"scores": [("blur", "proxy_accuracy", 9)], "scored_as": {"proxy": True}}
+    record(50, run_files={"log.jsonl": LOG}, **proxy)
     assert len(page(workspace).charts) == 2
 
 

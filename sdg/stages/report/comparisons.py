@@ -124,13 +124,13 @@ class Comparison:
 
     @cached_property
     def lineup(self) -> list[Column | PublishedColumn]:
-        """Our columns, and each published one after the last that it applies to."""
+        """Our columns, and each published one after the first that it applies to."""
         lineup: list[Column | PublishedColumn] = [*self.columns]
         for paper in self.benchmark:
             if paper.table.backbone == self.backbone and any(set(self.cells) >= cells for cells in paper.figures):
                 runs = [column for column in self.columns if paper.applies_to(column.configuration, column.departures)]
                 if runs:
-                    lineup.insert(lineup.index(runs[-1]) + 1, paper)
+                    lineup.insert(lineup.index(runs[0]) + 1, paper)
         return lineup
 
 

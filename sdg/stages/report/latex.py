@@ -45,7 +45,9 @@ def latex(tables: Sequence[Table], remarks: Sequence[str], figures: Mapping[str,
 def _floats(table: Table) -> Iterator[str]:
     for grid in table.grids:
         caption = f"{table.title}. {grid.caption}." if grid.caption else f"{table.title}."
-        rows = [r"\midrule " * (number == 0) + _row(row) for block in grid.blocks for number, row in enumerate(block)]
+        rows = [
+            r"\midrule " * (number == 0) + _row(row) for block in grid.ruled_blocks for number, row in enumerate(block)
+        ]
         for start in range(0, len(rows), MOST_ROWS):
             yield _environment(
                 "table",

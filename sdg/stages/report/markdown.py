@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
 from sdg.stages.report.tables import Grid, Table
+from sdg.stages.text import printable
 
 # An underscore between two letters or digits is already plain text.
 _SPECIAL = re.compile(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -38,4 +39,4 @@ def _grid(grid: Grid) -> str:
 
 
 def _escape(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", " ".join(text.splitlines()))
+    return _SPECIAL.sub(r"\\\g<0>", printable(text))

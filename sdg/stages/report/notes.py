@@ -15,6 +15,7 @@ SELECTION_RULES = {
     "average": "the mean over the second half of training",
     "swad": "the SWAD mean, chosen by source validation loss",
 }
+TRANSLATOR_SIZES = ("scale", "width", "blocks", "epochs", "steps", "imported")
 MEANINGS = {
     PROXY: "A proxy, not a score on a target domain: held-out source images were changed by made-up shifts. "
     "Real shifts may rank the methods differently. A run is not scored on shifts like those that it trains on, "
@@ -87,6 +88,9 @@ def _facts(column: Column) -> list[str]:
         facts.append(f"searched cut {', '.join(places if len(cuts) > 1 else cuts)}")
     elif configuration["cut"] and "cut" not in column.named:
         facts.append(f"cut {configuration['cut']}")
+    sizes = {name: configuration.get(f"translations.{name}", "none") for name in TRANSLATOR_SIZES}
+    if known := {name: value for name, value in sizes.items() if value != "none"}:
+        facts.append(label("translators", known))
     return [*facts, _seeds(column.seeds), f"weights from {SELECTION_RULES[configuration['selection']]}"]
 
 
@@ -137,4 +141,6 @@ def _by_sentence(sentences: Mapping[str, str]) -> Iterator[str]:
 
 
 def _seeds(seeds: list[int]) -> str:
+    if len(seeds) > 3 and seeds[-1] - seeds[0] == len(seeds) - 1:
+        return f"seeds {seeds[0]} to {seeds[-1]}"
     return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"

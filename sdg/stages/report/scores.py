@@ -82,7 +82,7 @@ def score_table(evaluations: Iterable[Artifact]) -> pd.DataFrame:
 def _scores_of(evaluation: Artifact) -> Iterator[Score]:
     summary, run = evaluation.summary, evaluation.summary["run"]
     settings, configuration = run["settings"], _configuration(run)
-    shared = {name: settings[name] for name in ("method", "backbone", "seed", "selection")} | {
+    shared: dict[str, Any] = {name: settings[name] for name in ("method", "backbone", "seed", "selection")} | {
         "evaluation": evaluation,
         "dataset": evaluation.settings["dataset"],
         "source": ",".join(sorted(settings["source"])),
@@ -94,7 +94,7 @@ def _scores_of(evaluation: Artifact) -> Iterator[Score]:
         "irregularities": "; ".join(summary["irregularities"]),
     }
     # A proxy is measured on the run's own data, whichever data set the evaluation is of.
-    proxy = shared | {"dataset": settings["dataset"], "protocol": "proxy"}
+    proxy: dict[str, Any] = shared | {"dataset": settings["dataset"], "protocol": "proxy"}
     for score in summary["scores"]:
         measured = {name: score[name] for name in ("target", "metric", "value", "n")}
         scoring = _scoring(summary.get("depth", {}), score["target"])

@@ -34,6 +34,13 @@ class Grid:
     def rows(self) -> list[list[Entry]]:
         return [row for block in self.blocks for row in block]
 
+    @property
+    def ruled_blocks(self) -> list[list[list[Entry]]]:
+        """For formats that draw the rules, where a block's name need not be repeated."""
+        if self.headings == 1:
+            return self.blocks
+        return [[first, *([Entry(""), *row[1:]] for row in rest)] for first, *rest in filter(None, self.blocks)]
+
 
 class Table:
     def __init__(self, comparison: Comparison) -> None:
@@ -43,7 +50,7 @@ class Table:
         spans += [[cell] for cell in comparison.cells]
         counts = {len(column.means(cells)) for column in comparison.columns for cells in spans if cells} - {0}
         self._seeds = counts.pop() if len(counts) == 1 else None  # when n is the same everywhere
-        self.grids = list(self._lay_out())
+        self.grids = [grid for grid in self._lay_out() if grid.rows]
         self.reading_notes = reading_notes(comparison.measure, self._seeds)
         self.notes = self.reading_notes + run_notes(comparison)
 
@@ -61,14 +68,15 @@ class Table:
         else:
             averages = {source: own for source, cells in by_source.items() if (own := comparison.averaged(cells))}
             if len(averages) > 1:
-                yield self._methods_down("Average from each source", self._with_average(averages))
+                yield self._methods_down("Average from each source", self._with_average(averages), fewest=2)
             for source, cells in by_source.items():
                 yield self._methods_down(f"From {source}", self._by_target(cells))
 
-    def _methods_down(self, caption: str, spans: Spans) -> Grid:
-        return Grid(caption, [Entry("Method"), *map(Entry, spans)], [self._method_rows(spans)], 1)
+    def _methods_down(self, caption: str, spans: Spans, fewest: int = 1) -> Grid:
+        return Grid(caption, [Entry("Method"), *map(Entry, spans)], [self._method_rows(spans, fewest)], 1)
 
-    def _method_rows(self, spans: Spans) -> list[list[Entry]]:
+    def _method_rows(self, spans: Spans, fewest: int = 1) -> list[list[Entry]]:
+        """Those that have at least `fewest` figures."""
         rows = [
             [
                 _name(column),
@@ -76,7 +84,7 @@ class Table:
             ]
             for column in self.comparison.lineup
         ]
-        return [row for row in rows if any(entry.text != MISSING for entry in row[1:])]
+        return [row for row in rows if sum(entry.text != MISSING for entry in row[1:]) >= fewest]
 
     def _methods_across(self) -> Grid:
         comparison = self.comparison

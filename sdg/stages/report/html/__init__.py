@@ -9,6 +9,7 @@ from sdg.stages.report.html import markup, runs, studies
 from sdg.stages.report.html.charts import Figure
 from sdg.stages.report.html.confusion import confusion
 from sdg.stages.report.html.markup import element, text
+from sdg.stages.report.html.runs import Example
 from sdg.stages.report.scores import ACCURACY, PROXY
 from sdg.stages.report.tables import Table
 
@@ -18,14 +19,10 @@ MOST_RUNS, MOST_CLOSE_UPS = 48, 9
 
 def html(comparisons: Sequence[Comparison], remarks: Sequence[str], archive: Archive) -> str:
     main = [comparison for comparison in comparisons if comparison.measure in MAIN_MEASURES]
-    contents, sections = [], []
-    for number, comparison in enumerate(main, 1):
-        others = [other for other in comparisons if other.measure not in MAIN_MEASURES and _belongs(other, comparison)]
-        table = Table(comparison)
-        parts = [text("h2", f"{number}. {table.title}"), markup.table(table, table.notes), *map(_folded, others)]
-        parts += _figures(comparison, archive, len(main))
-        contents.append(element("li", [text("a", comparison.title, href=f"#table-{number}")]))
-        sections.append(element("section", ["\n".join(parts)], id=f"table-{number}"))
+    contents = [
+        element("li", [text("a", comparison.title, href=f"#table-{number}")])
+        for number, comparison in enumerate(main, 1)
+    ]
     style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
     lines = [
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
@@ -33,11 +30,28 @@ def html(comparisons: Sequence[Comparison], remarks: Sequence[str], archive: Arc
         f"<title>Domain generalization results</title>\n<style>\n{style}</style>",
         "<h1>Domain generalization results</h1>",
         element("ol", contents, kind="contents") if len(contents) > 1 else "",
-        *sections,
+        *_sections(main, [other for other in comparisons if other.measure not in MAIN_MEASURES], archive),
         element("ul", (text("li", remark) for remark in remarks), kind="notes"),
         "</html>\n",
     ]
     return "\n".join(lines)
+
+
+def _sections(main: list[Comparison], others: list[Comparison], archive: Archive) -> Iterator[str]:
+    drawn: set[str] = set()  # a run can be in several tables, and its training is shown under the first
+    for number, comparison in enumerate(main, 1):
+        table, close_ups = Table(comparison), max(1, MOST_CLOSE_UPS // len(main))
+        parts = [text("h2", f"{number}. {table.title}"), markup.table(table, table.notes)]
+        parts += [_folded(other) for other in others if _belongs(other, comparison)]
+        parts += _studies(comparison, archive)
+        examples = runs.examples(comparison, archive, max(2, MOST_RUNS // len(main)))
+        if len(examples) < (columns := len(comparison.columns)):
+            parts.append(text("p", f"The figures below show {len(examples)} of the {columns} columns.", kind="notes"))
+        if new := [example for example in examples if example.score.run not in drawn]:
+            parts += _training(comparison, new, archive, close_ups)
+            drawn.update(example.score.run for example in new)
+        parts += _predictions(comparison, examples, close_ups)
+        yield element("section", ["\n".join(filter(None, parts))], id=f"table-{number}")
 
 
 def _belongs(other: Comparison, comparison: Comparison) -> bool:
@@ -51,41 +65,36 @@ def _folded(comparison: Comparison) -> str:
     return element("details", [text("summary", name.capitalize()), markup.table(table, table.reading_notes)])
 
 
-def _figures(comparison: Comparison, archive: Archive, tables: int) -> Iterator[str]:
-    examples = runs.examples(comparison, archive, max(2, MOST_RUNS // tables))
-    close_ups = max(1, MOST_CLOSE_UPS // tables)
+def _studies(comparison: Comparison, archive: Archive) -> Iterator[str]:
     if comparison.measure == ACCURACY:
         spread = "Mean over the targets; whiskers are the deviation over seeds."
         yield _gallery("Accuracy by cut", spread, studies.by_cut(comparison, archive))
         yield _gallery("Sensitivity", spread, studies.by_setting(comparison))
         yield _gallery("Accuracy by severity", "", studies.by_severity(comparison))
-    if len(examples) < len(comparison.columns):
-        yield text(
-            "p", f"The figures below show {len(examples)} of the {len(comparison.columns)} columns.", kind="notes"
-        )
-    if deleted := [example.caption for example in examples if not example.run]:
-        yield text(
-            "p", f"These runs' folders are gone, and with them some figures: {'; '.join(deleted)}.", kind="notes"
-        )
+
+
+def _training(comparison: Comparison, examples: list[Example], archive: Archive, close_ups: int) -> Iterator[str]:
+    if deleted := "; ".join(example.caption for example in examples if not example.run):
+        yield text("p", f"These runs' folders are gone, and with them some figures: {deleted}.", kind="notes")
     yield _gallery("Learning curves", "", runs.learning_curves(examples))
     yield _gallery("The search", "The probability of each cut over time.", runs.searches(comparison, archive))
-    yield _gallery(
-        "Training images", "Source images, and what each method makes of them.", runs.training_images(examples)
-    )
+    yield _gallery("Training images", "What each method makes of the source images.", runs.training_images(examples))
     yield _gallery(
         "Features",
         "t-SNE of source images (dots) and of the method's version of each (crosses), coloured by class.",
         runs.embeddings(examples, close_ups),
     )
+
+
+def _predictions(comparison: Comparison, examples: list[Example], close_ups: int) -> Iterator[str]:
     matrices = [
         markup.matrix(example.caption, confusion(path))
         for example in examples
         if (path := file_of(example.score.evaluation, "predictions.csv"))
     ]
-    scope = "shifted source images" if comparison.measure == PROXY else "targets"
-    yield _block(
-        "Confusion", f"Percent of each true class (row) by predicted class (column), over all the {scope}.", matrices
-    )
+    scope = "shifts" if comparison.measure == PROXY else "targets"
+    explanation = f"Percent of each true class (row) by predicted class (column), over all the {scope}."
+    yield _block("Confusion", explanation, matrices)
     yield _gallery("Mistakes", "", runs.evaluation_sheets(examples[:close_ups], "mistakes.png"))
     yield _gallery("Depth maps", "Near is bright.", runs.evaluation_sheets(examples, "depth.png"))
 

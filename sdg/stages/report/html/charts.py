@@ -48,11 +48,12 @@ class Figure:
     legend: dict[str, str] = field(default_factory=dict)  # the colour of each name
 
 
-def curves(caption: str, series: Series, x: str, y: str) -> Figure:
+def curves(caption: str, series: Series, x: str, y: str, lowest: float | None = None) -> Figure:
     figure = Figure(caption, legend=_colours(series))
     with _axes(figure, x, y) as axes:
         for name, points in series.items():
             axes.plot(*map(_thinned, points), color=figure.legend[name], marker="o" if len(points[0]) <= 12 else "")
+        axes.set_ylim(bottom=lowest)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     return figure
 
@@ -85,7 +86,9 @@ def scatter(caption: str, points: Sequence[NDArray[Any]], labels: NDArray[Any]) 
     with _axes(figure, "", "") as axes:
         colours = [PALETTE[label % len(PALETTE)] for label in labels.tolist()]
         for own, marker, width in zip(points, "ox", (0, 0.7), strict=False):
-            axes.scatter(*own.T, s=10, c=colours, marker=marker, linewidths=width, alpha=0.8, rasterized=True)
+            axes.scatter(
+                own[:, 0], own[:, 1], s=10, c=colours, marker=marker, linewidths=width, alpha=0.8, rasterized=True
+            )
         axes.set_axis_off()
         axes.set_position((0.02, 0.02, 0.96, 0.96))
     return figure
@@ -106,7 +109,7 @@ def _axes(figure: Figure, x: str, y: str, ticks: Sequence[str] = ()) -> Iterator
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has its own fonts
         is_crowded = len(ticks) * max(map(len, ticks), default=0) > 36
         canvas, bottom = Canvas((3.2, 2.3)), 0.32 if is_crowded else 0.18
-        axes = canvas.add_axes((0.18, bottom, 0.78, 0.95 - bottom), xlabel=x, ylabel=y)
+        axes = canvas.add_axes((0.2, bottom, 0.76, 0.95 - bottom), xlabel=x, ylabel=y)
         axes.locator_params(nbins=5)
         if ticks:
             slant: Any = {"rotation": 50, "ha": "right", "rotation_mode": "anchor", "fontsize": 7} if is_crowded else {}

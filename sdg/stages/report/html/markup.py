@@ -28,8 +28,9 @@ def figure(figure: Figure) -> str:
     source = f"data:{figure.media_type};base64,{b64encode(figure.content).decode()}"
     keys = [text("span", name, style=f"--colour:{colour}") for name, colour in figure.legend.items()]
     parts = [text("figcaption", figure.caption), f'<img alt="{escape(figure.caption)}" src="{source}">']
-    kind = "chart" if figure.media_type == "image/svg+xml" else "sheet"
-    return element("figure", [*parts, element("div", keys, kind="legend")], kind=kind)
+    if figure.media_type == "image/svg+xml":
+        return element("figure", [*parts, element("div", keys, kind="legend")], kind="chart")
+    return element("figure", parts, kind="sheet", tabindex="0")  # it grows when it has the focus
 
 
 def matrix(caption: str, confusion: Confusion) -> str:
@@ -38,7 +39,10 @@ def matrix(caption: str, confusion: Confusion) -> str:
         return text("td", f"{share:.0f}", style=shade) if share >= 0.5 else "<td></td>"
 
     guesses = confusion.classes + [f"{confusion.omitted} others"] * bool(confusion.omitted)
-    header = element("tr", ["<td></td>", *(element("th", [text("span", name)], title=name) for name in guesses)])
+    turn = "upright" if max(map(len, guesses)) <= 2 else "turned"
+    header = element(
+        "tr", ["<td></td>", *(element("th", [text("span", name, kind=turn)], title=name) for name in guesses)]
+    )
     rows = [
         element("tr", [text("th", name, title=name), *map(cell, shares)])
         for name, shares in zip(confusion.classes, confusion.shares, strict=True)
@@ -56,7 +60,7 @@ def _grid(grid: Grid) -> str:
         return element("tr", cells)
 
     caption = [text("caption", grid.caption)] if grid.caption else []
-    blocks = [element("tbody", (row(entries, "td") for entries in block)) for block in grid.blocks]
+    blocks = [element("tbody", (row(entries, "td") for entries in block)) for block in grid.ruled_blocks]
     return element(
         "div", [element("table", [*caption, element("thead", [row(grid.header, "th")]), *blocks])], kind="scores"
     )

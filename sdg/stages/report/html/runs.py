@@ -21,9 +21,13 @@ FEWEST_EMBEDDED, MOST_EMBEDDED = 4, 192  # images in a t-SNE
 
 @dataclass(frozen=True)
 class Example:
-    caption: str
+    label: str
     score: Score
     run: Artifact | None
+
+    @property
+    def caption(self) -> str:
+        return f"{self.label}, from {self.score.source}, seed {self.score.seed}"
 
 
 def examples(comparison: Comparison, archive: Archive, most: int) -> list[Example]:
@@ -37,24 +41,25 @@ def examples(comparison: Comparison, archive: Archive, most: int) -> list[Exampl
 
     def example(column: Column) -> Example:
         score = min(column.kept.values(), key=lambda s: (not archive.has_run(s), sources.index(s.source), s.seed))
-        return Example(f"{column.label}, from {score.source}, seed {score.seed}", score, archive.run(score))
+        return Example(column.label, score, archive.run(score))
 
     return [example(column) for column in sorted(comparison.columns, key=rank)[:most]]
 
 
 def learning_curves(examples: list[Example]) -> Iterator[Figure]:
-    logs = {example.caption: log for example in examples if (log := logged(example.run))}
-    for name in dict.fromkeys(name for log in logs.values() for name in log if name.startswith(VALIDATION)):
+    validations: dict[str, Series] = {}
+    losses = []
+    for example in examples:
+        log = logged(example.run)
+        length = max((steps[-1] for steps, _ in log.values()), default=0)
         # Methods take different numbers of steps, so each is drawn against its own length.
-        series = {
-            caption: ([100 * step / max(steps[-1] for steps, _ in log.values()) for step in log[name][0]], log[name][1])
-            for caption, log in logs.items()
-            if name in log
-        }
-        yield curves("On held-out source images", series, "share of the run (%)", name.removeprefix(VALIDATION))
-    for caption, log in logs.items():
+        for name, (steps, values) in _under(VALIDATION, log).items():
+            validations.setdefault(name, {})[example.label] = [100 * step / length for step in steps], values
         if terms := {name: points for name, points in log.items() if not name.startswith(VALIDATION)}:
-            yield curves(caption, terms, "step", "loss term")
+            losses.append(curves(example.caption, terms, "step", "loss term"))
+    for name, series in validations.items():
+        yield curves("On held-out source images", series, "share of the run (%)", name)
+    yield from losses
 
 
 def searches(comparison: Comparison, archive: Archive) -> Iterator[Figure]:
@@ -66,7 +71,7 @@ def searches(comparison: Comparison, archive: Archive) -> Iterator[Figure]:
         named = (archive.search_like(score) for score in comparison.scores if score.source == source and score.cut)
         search = next(filter(None, found), None) or next(named, None)
         if search and (series := _under(PROBABILITY, logged(search))):
-            yield curves(f"From {source}: {search.summary['cut']} was chosen", series, "step", "probability")
+            yield curves(f"From {source}: {search.summary['cut']} was chosen", series, "step", "probability", lowest=0)
 
 
 def embeddings(examples: list[Example], most: int) -> Iterator[Figure]:

@@ -60,7 +60,7 @@ def published_columns() -> list[PublishedColumn]:
 @cache
 def _varied_settings(method: str) -> set[str]:
     own = {name for column in published_columns() if column.method == method for name in column.settings}
-    return own | {"selection", "weights", "recolour"}
+    return own | {"selection", "weights", "recolour", "translator"}
 
 
 def _read_table(paper: dict[str, Any], entry: dict[str, Any]) -> list[PublishedColumn]:
