@@ -94,9 +94,12 @@ class Stylizer(nn.Module):
     ) -> Tensor:
         total = weights.sum()
         shares = weights / total.abs().clamp_min(SMALLEST_WEIGHT_SUM).copysign(total)
+        # A CPU computes tanh(x) faster as 2·sigmoid(2x) − 1. The inner 2 goes into the decoders.
         blocks = [
-            (CollapsedBlock if block.is_wide else FoldedBlock)(*drawn, block.scale, block.shift, self.size)
-            for block, drawn in zip(self.blocks, kernels, strict=True)
+            (CollapsedBlock if block.is_wide else FoldedBlock)(
+                encoder, 2 * decoder, 2 * bias, block.scale, block.shift, self.size
+            )
+            for block, (encoder, decoder, bias) in zip(self.blocks, kernels, strict=True)
         ]
         # On a CPU, a few images at a time stay in the cache from the first convolution to the blend.
         chunk = 2 * inference_batch_size(self.size, images.device)
@@ -110,17 +113,18 @@ class Stylizer(nn.Module):
         return torch.cat(restyled)
 
     def _mix(self, images: Tensor, blocks: Sequence[CollapsedBlock | FoldedBlock], shares: Tensor) -> Tensor:
-        """The weighted sum of the blocks' outputs, using tanh(x) = 2·sigmoid(2x) − 1, which a CPU does faster."""
+        """The weighted sum of the blocks' outputs, each in the layout that it computes in."""
         # Instance norm removes any constant, and without one the sums keep their precision.
         planes = images.contiguous()
-        centred = (planes - planes.mean((2, 3), keepdim=True)).div_(PIXEL_STD)
-        cells = fold(centred)
+        mean = planes.mean((2, 3), keepdim=True)
+        cells = fold((images - mean).div_(PIXEL_STD))
         total = torch.zeros_like(cells)
         for block, share in zip(blocks, shares, strict=False):
             if isinstance(block, FoldedBlock):
                 cells = cells.to(block.dtype)
-                result = block(cells)
-            else:
-                result = fold(block(centred))
-            total.addcmul_(result.to(total.dtype).mul_(2).sigmoid_(), 2 * share)
-        return unfold(total.sub_(shares[: len(blocks)].sum()), *self.size)
+                total.addcmul_(block(cells).to(total.dtype).sigmoid_(), 2 * share)
+        total = unfold(total.sub_(shares[: len(blocks)].sum()), *self.size)
+        for block, share in zip(blocks, shares, strict=False):
+            if isinstance(block, CollapsedBlock):
+                total = total.addcmul(block((planes - mean).div_(PIXEL_STD)).sigmoid(), 2 * share)
+        return total

@@ -11,7 +11,7 @@ import math
 import torch
 from torch import Tensor
 
-from sdg.core.networks.adain import EPSILON
+from sdg.core.networks.standardise import EPSILON
 
 
 class CollapsedBlock:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from sdg.core.networks.adain import EPSILON
+from sdg.core.networks.standardise import EPSILON
 
 CELL = 4
 
@@ -48,6 +48,7 @@ class FoldedBlock:
         self.dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else encoder.dtype
         # Zeros beyond the valid positions keep the cells' padding out of the statistics and the result.
         self.valid, self.scale, self.shift = (fold(valid * maps).to(self.dtype) for maps in (1, scale, shift))
+        self.fills_its_cells = all(length % CELL == 0 for length in valid.shape[2:])
         self.encoder = fold_kernel(encoder).to(self.dtype)
         # A transposed convolution is a padded one with the kernel mirrored, which libraries run faster.
         mirrored = fold_kernel(decoder).transpose(0, 1).flip(2, 3)
@@ -58,10 +59,14 @@ class FoldedBlock:
         reach = self.encoder.shape[2] - 1
         height, width = cells.shape[2:]
         padding = (0, self.valid.shape[3] + reach - width, 0, self.valid.shape[2] + reach - height)
-        features = F.conv2d(F.pad(cells, padding) if any(padding) else cells, self.encoder).mul_(self.valid)
-        features.add_(-self._mean(features).to(self.dtype)).mul_(self.valid)
-        features.mul_((self._mean(features * features) + EPSILON).rsqrt().to(self.dtype))
-        styled = torch.addcmul(self.shift, features, self.scale)
+        features = F.conv2d(F.pad(cells, padding) if any(padding) else cells, self.encoder)
+        if not self.fills_its_cells:
+            features *= self.valid
+        # The image is centred, so the mean is small and the variance loses nothing to the subtraction.
+        mean = self._mean(features)
+        gain = ((self._mean(features * features) - mean * mean).clamp_min(0) + EPSILON).rsqrt()
+        standard = torch.addcmul((-mean * gain).to(self.dtype), features, gain.to(self.dtype))
+        styled = torch.addcmul(self.shift, standard, self.scale)
         return F.conv2d(styled, self.decoder, self.bias, padding=reach)[:, :, :height, :width]
 
     def _mean(self, cells: Tensor) -> Tensor:
