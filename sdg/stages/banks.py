@@ -43,10 +43,10 @@ def made_up_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, i
     """Noise shaped like the data set, for timing a step without reading it."""
     random, rows = np.random.default_rng(0), np.arange(32 * len(domains))
     images = Column([random.integers(256, size=(len(rows), *dataset.size, 3), dtype=np.uint8)])
+    classes = () if dataset.task == "depth" else tuple(dataset.classes) or ("a", "b")
     if dataset.task == "depth":
-        classes, labels = (), Column([random.uniform(1, 80, (len(rows), 1, *dataset.size)).astype(np.float16)])
+        labels = Column([random.uniform(1, 80, (len(rows), 1, *dataset.size)).astype(np.float16)])
     else:
-        classes = tuple(dataset.classes) or ("a", "b")
         labels = Column([rows % len(classes)])
     bank = ImageBank(images, labels, rows % len(domains), size, device)
     return Sources(tuple(domains), classes, bank, rows, rows[: len(domains)])

@@ -26,6 +26,11 @@ def read_yaml(path: Path) -> Values:
         content = yaml.load(path.read_bytes(), _TextLoader)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        lines = sorted({mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark})
+        where = f"{path} (line {' to '.join(map(str, lines))})"
+        advice = "Write one `name: value` per line, with plain spaces."
+        raise UserError(f"Cannot use {where} as YAML: {error.problem}. {advice}") from None
     except (yaml.YAMLError, UserError) as error:
         raise UserError(f"Cannot use {path}: {error}") from None
     if not isinstance(content, dict | None):

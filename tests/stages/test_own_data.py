@@ -86,6 +86,13 @@ def test_spellings_of_a_class_are_one_class(workspace, tmp_path):
     assert prepare(workspace, tmp_path / "two").classes == ["café", "dog"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_folder_name_that_is_not_utf8_is_escaped(workspace, tmp_path):
+    root = write_images(tmp_path / "old", ["day"], ["bar", "dot"])
+    (root / "day" / "dot").rename(root / "day" / "caf\udce9")
+    assert prepare(workspace, root).classes == ["bar", r"caf\xe9"]
+
+
 def test_names_that_look_like_values_stay_distinct_text(workspace, tmp_path):
     names = ["007", "10", "1e3", "2", "7", "NA", "no"]
     root = write_images(tmp_path / "odd", ["day"], names, count=2)

@@ -61,11 +61,16 @@ def read_folder(root: Path, only_domain: str, tree: Tree | None = None, split: S
     samples = []
     for parts, names in images.items():
         domain, label = only_domain if domain_level is None else parts[domain_level], parts[-1]
-        domain, label = (unicodedata.normalize("NFC", name) for name in (domain, label))
+        domain, label = (unicodedata.normalize("NFC", _as_text(name)) for name in (domain, label))
         splits = split if split_level is None else SPLIT_NAMES[parts[split_level].lower()]
         prefix = f"{root.joinpath(*parts)}{os.sep}"
-        samples += [Sample(domain, label, name, prefix + name, splits) for name in names]
+        samples += [Sample(domain, label, _as_text(name), prefix + name, splits) for name in names]
     return samples
+
+
+def _as_text(name: str) -> str:
+    """Bytes of a file's name that are not UTF-8 become escapes, which a manifest can hold."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
 def naming_levels(places: Collection[Parts]) -> tuple[int | None, list[int]]:

@@ -46,10 +46,12 @@ def read_parquet(
 
 
 def _text(value: Any, names: Sequence[str], column: str, where: str) -> str:
-    is_numbered = names and isinstance(value, int)
-    if not isinstance(value, str | int | float) or value == "" or (is_numbered and not 0 <= value < len(names)):
-        raise UserError(f"There is no valid {column} in {where}: it holds {value!r}.")
-    return names[value] if is_numbered else str(value)
+    if names and isinstance(value, int):
+        if 0 <= value < len(names):
+            return names[value]
+    elif isinstance(value, str | int | float) and value != "":
+        return str(value)
+    raise UserError(f"There is no valid {column} in {where}: it holds {value!r}.")
 
 
 def _value_names(schema: pa.Schema) -> dict[str, Sequence[str]]:
