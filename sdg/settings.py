@@ -1,7 +1,7 @@
 """Typed settings. Users write text; the schema, never YAML's guess, decides what it means."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -67,10 +67,14 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _read_none(cls, value: Any, info: ValidationInfo) -> Any:
-        optional = type(None) in get_args(cls.model_fields[info.field_name or ""].annotation)
-        is_none = isinstance(value, str) and value.lower() in ("none", "null", "~", "")
-        return None if optional and is_none else value
+    def _read_words(cls, value: Any, info: ValidationInfo) -> Any:
+        """`none` and the names of choices may have any letter case."""
+        annotation = cls.model_fields[info.field_name or ""].annotation
+        if not isinstance(value, str):
+            return value
+        if type(None) in get_args(annotation) and value.lower() in ("none", "null", "~", ""):
+            return None
+        return value.lower() if get_origin(annotation) is Literal else value
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], *defaults: Mapping[str, Any]) -> Self:

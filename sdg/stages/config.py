@@ -12,6 +12,8 @@ from sdg.errors import UserError
 
 Values = dict[str, Any]
 
+SHIPPED = Path(__file__).parent / "presets" / "configs"
+
 
 class _TextLoader(yaml.BaseLoader):
     """Leaves every scalar as text, so `1e-3`, `no` and `010` mean what their settings say, and refuses repeats."""
@@ -39,7 +41,8 @@ def read_yaml(path: Path) -> Values:
 
 
 def read_config(path: StrPath) -> Values:
-    """The settings in a YAML file. An artifact's manifest gives those that make the artifact again."""
+    """The settings in a YAML file, or in a shipped one by its name. A manifest gives those that remake its artifact."""
+    path = {file.stem: file for file in SHIPPED.iterdir()}.get(str(path), path)
     content = read_yaml(Path(path))
     if Path(path).name != MANIFEST and "recipe" not in content:
         return content

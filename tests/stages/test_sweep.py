@@ -26,7 +26,8 @@ def test_a_sweep_runs_what_is_missing_and_shares_its_search(sdg, workspace, file
     assert "5 of 5 jobs" in sdg("sweep", file, "--seeds 0 --method stydesty --from", images).err
     whole = sdg("sweep", file)
     assert "12 of 17 jobs" in whole.err
-    assert whole.out.count("(n = 2)") == 12
+    assert whole.out.count(" ± ") == 1 + 12
+    assert "n = 2 seeds" in whole.out
     assert len(workspace.finished("search")) == 1
     assert (workspace.root / "reports" / "mine.md").read_text() == whole.out
 

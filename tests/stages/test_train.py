@@ -47,7 +47,7 @@ def test_ids_follow_what_settings_mean_and_not_how_they_are_written(workspace, s
     def id_with(**values):
         return plan_training(workspace, QUICK | values).id
 
-    assert id_with() == id_with(lr="1e-2", flip="yes", size="24x24", dataset="shapes", cut="none")
+    assert id_with() == id_with(lr="1e-2", flip="yes", size="24x24", dataset="shapes", cut="None", optimizer="SGD")
     assert id_with(source="day,fog") == id_with(source=["fog", "day"])
     assert len({id_with(), id_with(lr=0.02), id_with(seed=1), id_with(source="fog"), id_with(cut="pool1")}) == 5
 

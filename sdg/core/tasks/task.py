@@ -22,7 +22,12 @@ class Task:
         """Each score averaged within a domain, then over the domains with equal weight."""
         means: dict[str, list[float]] = {}
         for batches in domains:
-            parts = [self.scores(network(batch.images), batch.labels) for batch in batches]
-            for name in parts[0]:
-                means.setdefault(name, []).append(torch.cat([part[name] for part in parts]).mean().item())
+            # Running sums: small tensors kept between large passes would fragment the heap.
+            totals: dict[str, Tensor] = {}
+            for batch in batches:
+                for name, values in self.scores(network(batch.images), batch.labels).items():
+                    part = torch.stack([values.sum(dtype=torch.float64), values.new_full((), len(values))])
+                    totals[name] = totals[name].add_(part) if name in totals else part
+            for name, (total, count) in totals.items():
+                means.setdefault(name, []).append((total / count).item())
         return {name: sum(values) / len(values) for name, values in means.items()}
