@@ -2,7 +2,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from pydantic import Field, model_validator
@@ -42,7 +42,7 @@ class AdaSettings(MethodSettings):
 class Ada(Method):
     """Adds copies of the images that gradient ascent has made hard, but kept close in features (Volpi et al. 2018)."""
 
-    Settings = AdaSettings
+    Settings: ClassVar[type[AdaSettings]] = AdaSettings
     settings: AdaSettings
     copies: Tensor
     copy_labels: Tensor
