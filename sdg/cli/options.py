@@ -16,14 +16,10 @@ Seed = Annotated[int | None, Option(help="Decides every random draw. [default: 0
 Steps = Annotated[int | None, Option(help="Training iterations.")]
 BatchSize = Annotated[int | None, Option(help="Images per batch, over all the sources.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N. [default: a GPU if there is one]")]
-Config = Annotated[
-    Path | None, Option(metavar="FILE", help="A YAML file of settings, a manifest to replay, or `domainbed`.")
-]
+Config = Annotated[Path | None, Option(metavar="FILE", help="A YAML file, a manifest to replay, or `domainbed`.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any setting in `sdg list settings`. Repeatable.")
 ]
 MaxMinutes = Annotated[float | None, Option(min=0, help="Save and exit with status 75 after this long.")]
-From = Annotated[
-    Path | None, Option("--from", metavar="PATH", help="A folder, archive, CSV, list or parquet file of images.")
-]
+From = Annotated[Path | None, Option("--from", metavar="PATH", help="A folder, archive, CSV, list or parquet file.")]
 Lists = Annotated[Path | None, Option(metavar="FOLDER", help="Published split lists, such as photo_train_kfold.txt.")]

@@ -1,0 +1,11 @@
+description: "StyDeSty, Table 1: every single-source method on Digits at a full budget; for a GPU"
+dataset: digits
+seeds: [0, 1, 2]
+experiments:
+  - sources: [mnist]
+    settings: {backbone: lenet, batch_size: 128, steps: 20000}
+    grid:
+      method: [erm, jigen, rsc, mmld, ada, m-ada, me-ada, mixstyle, l2d, randconv, prorandconv, cirl, meta-causal]
+  - sources: [mnist]
+    settings: {backbone: lenet, batch_size: 128}
+    rows: [{method: stydesty, steps: 10000}]
