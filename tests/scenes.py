@@ -1,15 +1,20 @@
 """Rendered scenes with known depth: boards that stand on a plane, seen by a pinhole camera."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import torch
+from PIL import Image
 
 from sdg.core.data.bank import Column, ImageBank
 from sdg.core.data.sources import Sources
 
 CAMERA_HEIGHT, WALL = 1.6, 40.0  # metres
+HAZES = {"day": (200, 210, 230), "dusk": (230, 150, 110)}
 
 
-def render(random, size=(32, 64), haze=(200, 210, 230)):
+def render(random, size=(32, 64), haze=HAZES["day"]):
     """uint8 pixels and float32 metres. Haze thickens with distance, and the horizon moves from scene to scene."""
     height, width = size
     # How far each ray goes down and to the right, per metre ahead.
@@ -33,4 +38,20 @@ def make_depth_sources(count=100, size=(32, 64)):
     pixels, depths = map(np.stack, zip(*(render(random, size) for _ in rows), strict=True))
     labels = Column([depths[:, None].astype(np.float16)])
     bank = ImageBank(Column([pixels]), labels, rows * 0, size, torch.device("cpu"))
-    return Sources(("clear",), (), bank, rows[rows % 5 > 0], rows[rows % 5 == 0])
+    return Sources(("day",), (), bank, rows[rows % 5 > 0], rows[rows % 5 == 0])
+
+
+def write_scenes(root, counts, size=(32, 64)):
+    """`domain/images` beside `domain/depth`, in KITTI's unit. A domain's name up to any `-` picks its haze."""
+    for number, (domain, count) in enumerate(counts.items()):
+        random = np.random.default_rng(number)
+        for scene in range(count):
+            pixels, depth = render(random, size, HAZES[domain.partition("-")[0]])
+            for folder, array in (("images", pixels), ("depth", (256 * depth).round().astype(np.uint16))):
+                (root / domain / folder).mkdir(parents=True, exist_ok=True)
+                Image.fromarray(array).save(root / domain / folder / f"{scene}.png")
+    return root
+
+
+if __name__ == "__main__":
+    write_scenes(Path(sys.argv[1]), {"day": 500, "day-test": 100, "dusk": 100}, (64, 128))

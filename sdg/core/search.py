@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from pydantic import Field
@@ -149,7 +150,7 @@ def search_among(candidates: Sequence[str]) -> type[Search]:
     return CoarseToFineSearch if len(candidates) > MOST_AT_ONCE else Search
 
 
-def _gated(features: Features, destylized: Features, gate: Tensor) -> Features:
+def _gated(features: Features, destylized: Features, gate: Tensor) -> Any:
     def mix(closed: Tensor, opened: Tensor) -> Tensor:
         return torch.lerp(closed, opened, gate.to(closed.dtype))
 

@@ -165,3 +165,11 @@ def test_a_map_of_one_position_is_no_candidate(workspace, shapes):
     assert plan_search(workspace, values).recipe.settings["candidates"] == list(BACKBONES["lenet"].cuts[:-1])
     with pytest.raises(UserError, match="size=20"):
         plan_search(workspace, values | {"candidates": "pool1,pool2"})
+
+
+@torch.no_grad()
+def test_vgg11_also_reads_the_layout_that_the_hub_has():
+    reference, images = timm.create_model("vgg11").eval(), torch.rand(2, 3, 32, 32)
+    network = build("vgg11", (32, 32), reference.state_dict())
+    expected = reference.forward_head(reference.forward_features(network.normalise(images)), pre_logits=True)
+    torch.testing.assert_close(network.run(images), expected, atol=1e-5, rtol=1e-3)

@@ -1,5 +1,6 @@
 """ConvNeXt, Swin and ViT, cut into blocks, and any other timm model as a single block."""
 
+import warnings
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
@@ -33,7 +34,9 @@ def _build_convnext(size: tuple[int, int], weights: Weights | None) -> Blocks:
 
 
 def _build_swin(size: tuple[int, int], weights: Weights | None) -> Blocks:
-    model = _create("swin_tiny_patch4_window7_224.ms_in1k", weights, img_size=size)
+    # Below 224 px timm resamples the position tables, with code that PyTorch warns about.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        model = _create("swin_tiny_patch4_window7_224.ms_in1k", weights, img_size=size)
     stages = dict(zip(STAGES, model.layers, strict=True))
     return {"stem": model.patch_embed, **stages, "pool": nn.Sequential(model.norm, model.head)}
 
