@@ -34,6 +34,8 @@ def plan_search(workspace: Workspace, values: Mapping[str, Any]) -> Job:
     run = MethodRun("nas-search", Search, data, values)
     if run.settings.cut:
         raise UserError("nas-search chooses the cut. Narrow its choice with --set candidates=a,b.")
+    if run.settings.selection != "last":
+        raise UserError("nas-search keeps no weights, so it has none to select. Use --set selection=last.")
     for cut in run.settings.candidates:
         run.check_cut(cut)
     run.backbone.check_size(run.settings.backbone, run.settings.size, run.settings.candidates)
@@ -47,7 +49,6 @@ def plan_search(workspace: Workspace, values: Mapping[str, Any]) -> Job:
         search = engine.learner
         assert isinstance(search, Search)
         probabilities = search.probabilities()
-        draft.record["dataset"] = data.dataset.artifact.id
         draft.summary |= {
             "cut": max(probabilities, key=probabilities.__getitem__),
             "probabilities": probabilities,

@@ -79,7 +79,7 @@ def plan_training(workspace: Workspace, values: Mapping[str, Any], supplier: Sup
             draft.record.setdefault("paths", {})["method"] = found.location
 
     def estimate() -> float:
-        cuts = run.backbone.usable_cuts
+        cuts = run.backbone.cuts_at(run.settings.size)
         return run.estimate(run.resolve(cut=cuts[len(cuts) // 2]) if search else run.resolve())
 
     inputs = {"search": search.id} if search else {}

@@ -86,7 +86,7 @@ class MethodRun:
         self.settings: Any = method.Settings.parse(values, *self._defaults)
         self.weights = StartingWeights(self.settings.weights, self.backbone)
         self.extras = {
-            name: StartingWeights(getattr(self.settings, name), replace(self.backbone, pretrained=repository))
+            name: StartingWeights(getattr(self.settings, name), replace(self.backbone, pretrained=repository), name)
             for name, repository in method.extra_weights(self.settings).items()
         }
         self._check()
@@ -113,6 +113,7 @@ class MethodRun:
             raise UserError(f"selection={settings.selection} needs held-out source images, and there are none.")
         if settings.cut:
             self.check_cut(settings.cut)
+        self.backbone.check_size(settings.backbone, settings.size, [settings.cut] if settings.cut else [])
 
     def check_cut(self, cut: str) -> None:
         usable = self.backbone.usable_cuts

@@ -41,6 +41,7 @@ def test_stages_chain_through_their_stdout(sdg, images):
         (f"{TRAIN} --cut layer2", "Unknown lenet cut"),
         (f"{TRAIN} --device cuda:{torch.cuda.device_count()}", "--device cpu"),
         ("train --source day --method stydesty --cut layer4", "global average pooling"),
+        ("nas-search --source day --config domainbed", "selection=last"),
         ("evaluate nothing", "no artifact 'nothing'"),
         ("report", "sdg evaluate"),
         ("sweep pacs-al", "Did you mean 'pacs-all'?"),

@@ -49,7 +49,7 @@ def augment(batch: Batch, settings: AugmentSettings) -> Batch:
     return replace(
         batch,
         images=_recolour(move(images), draw, settings),
-        labels=move(labels, "nearest") if labels.ndim == 4 else labels,
+        labels=move(labels.float(), "nearest") if labels.ndim == 4 else labels,
     )
 
 

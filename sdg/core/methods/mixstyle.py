@@ -1,8 +1,8 @@
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.distributions import Beta
 
+from sdg.core.data.augment import beta
 from sdg.core.data.bank import Batch
 from sdg.core.method import Method, MethodSettings
 from sdg.core.networks.adain import Features, tensors_of
@@ -39,8 +39,7 @@ class MixStyle(Method):
     def mix(self, features: Features) -> Features:
         first = tensors_of(features)[0]
         count, device = len(first), first.device
-        concentration = torch.full((count,), self.settings.concentration, device=device)
-        borrowed = Beta(concentration, concentration, validate_args=False).sample()
+        borrowed = beta(self.settings.concentration, count, device)
         borrowed *= torch.rand((), device=device) < self.settings.chance
         partners, channel_dim = torch.randperm(count, device=device), self.network.backbone.channel_dim
         mixed = tuple(borrow_style(tensor, partners, borrowed, channel_dim) for tensor in tensors_of(features))

@@ -14,7 +14,7 @@ class MixupSettings(MethodSettings):
 
 
 class Mixup(Method):
-    """Train on blends of two images from different domains, and of their labels (Zhang et al. 2018)."""
+    """Train on blends of two images from different domains, and of their labels (Xu et al. 2020)."""
 
     Settings = MixupSettings
 

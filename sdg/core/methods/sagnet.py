@@ -6,7 +6,7 @@ from sdg.core.data.bank import Batch
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.method import Method, MethodSettings
-from sdg.core.networks.adain import EPSILON
+from sdg.core.networks.standardise import EPSILON
 
 
 class SagNetSettings(MethodSettings):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-EPSILON = 1e-5
+from sdg.core.networks.standardise import EPSILON
 
 # What crosses a cut: one activation, or several where skip connections cross it too.
 Features = Tensor | tuple[Tensor, ...]

@@ -6,17 +6,17 @@ experiments:
     settings: {backbone: lenet, batch_size: 32}
     search: {steps: 1000}
     rows:
-      - {method: erm, steps: 7000}
+      - {method: erm, steps: 5000}
       - {method: stydesty, steps: 300}
-      - {method: l2d, steps: 1700}
-      - {method: prorandconv, steps: 3000}
-      - {method: randconv, steps: 2400}
-      - {method: me-ada, steps: 1800}
-      - {method: m-ada, steps: 700}
-      - {method: ada, steps: 1800}
-      - {method: meta-causal, steps: 500, validations: 1}
-      - {method: cirl, steps: 2100}
-      - {method: mixstyle, steps: 6000}
-      - {method: rsc, steps: 5000}
-      - {method: jigen, steps: 6000}
-      - {method: mmld, steps: 3500}
+      - {method: l2d, steps: 1400}
+      - {method: prorandconv, steps: 2200}
+      - {method: randconv, steps: 2000}
+      - {method: me-ada, steps: 1400}
+      - {method: m-ada, steps: 500}
+      - {method: ada, steps: 1400}
+      - {method: meta-causal, steps: 400, validations: 1}
+      - {method: cirl, steps: 1600}
+      - {method: mixstyle, steps: 4000}
+      - {method: rsc, steps: 3600}
+      - {method: jigen, steps: 4600}
+      - {method: mmld, steps: 2600}

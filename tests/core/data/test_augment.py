@@ -12,7 +12,7 @@ from tests.support import make_sources
 
 def copies(image, count=64):
     images, rows = image.expand(count, -1, -1, -1), torch.arange(count)
-    return Batch(images, images[:, :1], rows, rows)
+    return Batch(images, images[:, :1].half(), rows, rows)
 
 
 @pytest.mark.parametrize("name", ["brightness", "contrast", "saturation", "hue"])
@@ -46,7 +46,7 @@ def test_crops_keep_the_asked_share_of_the_area_and_stay_inside():
 def test_dense_labels_move_with_their_image():
     batch = copies(torch.rand(3, 16, 24))
     shifted = augment(batch, AugmentSettings(shift=0.25))
-    torch.testing.assert_close(shifted.labels, shifted.images[:, :1], atol=1e-4, rtol=0)
+    torch.testing.assert_close(shifted.labels, shifted.images[:, :1], atol=1e-3, rtol=0)
 
 
 def test_batches_hold_training_rows_in_equal_shares_of_each_domain():
