@@ -22,7 +22,10 @@ def resample(images: Tensor, size: tuple[int, int], fit: str = "stretch", whole_
     down, across = (
         _weights(edges, size[axis], read[axis], written[axis]) for axis, edges in enumerate((rows, columns))
     )
-    settle = torch.round if whole_levels else torch.positive
+
+    def settle(levels: Tensor) -> Tensor:
+        return (levels + 0.5).floor() if whole_levels else levels  # halves go up, which `round` would not do
+
     return settle(down @ settle((images - PADDING) @ across.T)) + PADDING
 
 
