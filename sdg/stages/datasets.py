@@ -1,5 +1,6 @@
 """Prepared data sets: their layout on disk, and finding the one that a command means."""
 
+import hashlib
 import json
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -123,6 +124,11 @@ def scored_rows(splits: NDArray[np.uint8]) -> NDArray[np.int64]:
 
 
 @lru_cache(maxsize=4096)
+def content_key(content: bytes | memoryview) -> int:
+    """A number that is equal for equal pixels."""
+    return int.from_bytes(hashlib.sha256(content).digest()[:8], signed=True)
+
+
 def class_key(name: str) -> str:
     """Equal for names that differ only in letter case or in how accents are encoded."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -87,14 +87,11 @@ class Predictions:
             if not path or not Path(path).is_dir():
                 yield path
                 continue
-            try:
-                for folder, names in walk(Path(path)):
-                    if others := [name for name in names if not is_image(name)]:
-                        say(printable(f"Left out of {folder}, not named like images: {listed(others)}"))
-                    prefix = f"{str(folder).rstrip(os.sep)}{os.sep}"
-                    yield from (prefix + name for name in names if is_image(name))
-            except UserError as error:
-                self._fail(f"{error} The rest of {path} was not read.")
+            for folder, names in walk(Path(path), self._fail):
+                if others := [name for name in names if not is_image(name)]:
+                    say(printable(f"Left out of {folder}, not named like images: {listed(others)}"))
+                prefix = f"{str(folder).rstrip(os.sep)}{os.sep}"
+                yield from (prefix + name for name in names if is_image(name))
 
     def _map_for(self, path: str, output: Path) -> Path:
         """The picture's place within the folder that it was found in, under `output`."""

@@ -1,6 +1,5 @@
 """A labelled folder as targets, decoded as the model's training pictures were."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from sdg.core.data.bank import Column, ImageBank
 from sdg.errors import UserError
-from sdg.stages.datasets import scored_rows
+from sdg.stages.datasets import content_key, scored_rows
 from sdg.stages.decode import Unreadable
 from sdg.stages.evaluate.targets import Target
 from sdg.stages.predictor import Model
@@ -37,7 +36,7 @@ def _decode(model: Model, name: str, samples: Sequence[Sample], file: Path, unre
             if isinstance(pixels, Unreadable):
                 unreadable.append(printable(f"{samples[row].title}: {pixels}"))
             else:
-                images[row], keys[row] = pixels, int.from_bytes(hashlib.sha256(pixels.data).digest()[:8], signed=True)
+                images[row], keys[row] = pixels, content_key(pixels.data)
             advance()
     bank = ImageBank(Column([images]), Column([zeros]), zeros, model.size, model.device)
     files, labels = [sample.file_name for sample in samples], [sample.label for sample in samples]

@@ -1,6 +1,5 @@
 """Decoding one domain into its shards. Memory holds one shard, however large the domain is."""
 
-import hashlib
 import json
 from array import array
 from collections.abc import Callable, Mapping
@@ -10,7 +9,7 @@ import numpy as np
 
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.tensors import Arrays, write_tensors
-from sdg.stages.datasets import Domain, Split, class_key, rows_in, scored_rows, shard_name, truth_name
+from sdg.stages.datasets import Domain, Split, class_key, content_key, rows_in, scored_rows, shard_name, truth_name
 from sdg.stages.decode import Pixels, Unreadable, decode
 from sdg.stages.prepare.depth import Measured, measure, pack_truth, shade
 from sdg.stages.prepare.fingerprint import in_parallel
@@ -50,7 +49,9 @@ class DomainWriter:
     def finish(self, fingerprint: str) -> Domain:
         labels = np.fromiter(map(self._label, self.kept), np.int64)
         keys = np.array(self.keys, np.int64)
-        groups = np.fromiter((_key(sample.group.encode()) if sample.group else 0 for sample in self.kept), np.int64)
+        groups = np.fromiter(
+            (content_key(sample.group.encode()) if sample.group else 0 for sample in self.kept), np.int64
+        )
         given = np.fromiter((sample.splits for sample in self.kept), np.uint8)
         splits = hold_out(given, labels, keys, groups, self.settings.validation)
         self.index = {"labels": labels, "splits": splits, "keys": keys}
@@ -101,11 +102,7 @@ class DomainWriter:
             measured = measure(sample.depth, str(sample.image), self.settings.size) if sample.depth else None
         except Unreadable as reason:
             return str(reason)
-        return pixels, _key(pixels.data), measured
+        return pixels, content_key(pixels.data), measured
 
     def _label(self, sample: Sample) -> int:
         return self.classes[class_key(sample.label)] if self.classes else 0
-
-
-def _key(content: bytes | memoryview) -> int:
-    return int.from_bytes(hashlib.sha256(content).digest()[:8], signed=True)

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from sdg.errors import UserError, listed
@@ -21,16 +21,20 @@ Parts = tuple[str, ...]
 Tree = Mapping[Parts, list[str]]  # the files in each folder
 
 
-def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+def _refuse(message: str) -> None:
+    raise UserError(message)
+
+
+def walk(root: Path, on_error: Callable[[str], None] = _refuse) -> Iterator[tuple[Path, list[str]]]:
     """Each folder with its files, in order, without hidden files and the clutter of other programs."""
 
     def wanted(names: list[str]) -> list[str]:
         return sorted(name for name in names if not name.startswith(".") and name.lower() not in CLUTTER)
 
-    def refuse(error: OSError) -> None:
-        raise UserError(f"Cannot read {error.filename}: {error.strerror}.")
+    def report(error: OSError) -> None:
+        on_error(f"Cannot read {error.filename}: {error.strerror}.")
 
-    for name, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
+    for name, subfolders, files in os.walk(root, onerror=report, followlinks=True):
         folder = Path(name)
         # A link back to a folder above would be followed for ever.
         above = {parent.resolve() for parent in (folder, *folder.parents)} if subfolders else set()

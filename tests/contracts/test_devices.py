@@ -1,0 +1,46 @@
+"""Steps on the meta device, whose tensors have no values. A step that reads one, as a GPU's host would have to wait
+to do, or that mixes in a CPU tensor, fails here without a GPU."""
+
+import contextlib
+
+import pytest
+
+from sdg.core.engine.loop import Engine
+from sdg.core.methods import find_method, method_names
+from sdg.core.search import Search
+from sdg.core.translation.cyclegan import CycleGan
+from sdg.core.translation.stargan import StarGan
+from tests.core.test_translation import gan_engine
+from tests.support import make_engine, make_sources
+
+EVERY_AUGMENTATION = {"crop": 0.5, "shift": 0.1, "rotate": 5, "jitter": 0.2, "hue": 0.1, "greyscale": 0.1}
+
+
+@pytest.fixture(autouse=True)
+def without_kernels(monkeypatch):
+    """The meta device has neither autocast nor fused optimisers."""
+    monkeypatch.setattr("torch.autocast", lambda *_, **__: contextlib.nullcontext())
+    monkeypatch.setattr("torch.is_autocast_enabled", lambda *_: False)
+    monkeypatch.setattr("sdg.core.engine.optim.Stepper.step", lambda *_: None)
+
+
+def take_a_late_step(engine: Engine):
+    engine.step = engine.settings.steps - 1  # past every warm-up and one-off round
+    engine.learner.step(engine)
+    assert engine.history._pending
+
+
+@pytest.mark.parametrize("name", method_names())
+def test_methods(name):
+    sources = make_sources(find_method(name).fewest_sources, device="meta")
+    take_a_late_step(make_engine(name, sources, cut="pool1", steps=100, **EVERY_AUGMENTATION))
+
+
+def test_the_search_with_every_kind_of_block():
+    values = {"candidates": "conv1,pool1", "wide_kernels": 5, "colour_dropout": 0.2, "recolour": False}
+    take_a_late_step(make_engine(Search, make_sources(device="meta"), **values))
+
+
+@pytest.mark.parametrize("gan", [CycleGan, StarGan])
+def test_translators(gan):
+    take_a_late_step(gan_engine(gan, make_sources(2, device="meta"), critic_steps=1))
