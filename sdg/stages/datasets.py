@@ -123,12 +123,12 @@ def scored_rows(splits: NDArray[np.uint8]) -> NDArray[np.int64]:
     return test if len(test) else np.arange(len(splits))
 
 
-@lru_cache(maxsize=4096)
 def content_key(content: bytes | memoryview) -> int:
     """A number that is equal for equal pixels."""
     return int.from_bytes(hashlib.sha256(content).digest()[:8], signed=True)
 
 
+@lru_cache(maxsize=4096)
 def class_key(name: str) -> str:
     """Equal for names that differ only in letter case or in how accents are encoded."""
     return unicodedata.normalize("NFC", name).casefold()

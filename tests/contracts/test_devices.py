@@ -18,7 +18,8 @@ EVERY_AUGMENTATION = {"crop": 0.5, "shift": 0.1, "rotate": 5, "jitter": 0.2, "hu
 
 @pytest.fixture(autouse=True)
 def without_kernels(monkeypatch):
-    """The meta device has neither autocast nor fused optimisers."""
+    """The meta device has no autocast, fused optimisers or Dirichlet sampler."""
+    monkeypatch.setattr("torch._sample_dirichlet", lambda concentration: concentration)
     monkeypatch.setattr("torch.autocast", lambda *_, **__: contextlib.nullcontext())
     monkeypatch.setattr("torch.is_autocast_enabled", lambda *_: False)
     monkeypatch.setattr("sdg.core.engine.optim.Stepper.step", lambda *_: None)

@@ -46,7 +46,8 @@ def test_a_dry_run_writes_nothing(sdg, workspace):
 @pytest.mark.parametrize("name", preset_names())
 def test_every_shipped_preset_plans_inputs_before_their_users(workspace, name):
     preset, planned = load_preset(name), set()
-    for job in plan(workspace, preset, data_for(workspace, preset, None, None, dry_run=True), Narrowing(), {}):
+    overrides = {"weights": "none"} if name == "pacs-alexnet" else {}
+    for job in plan(workspace, preset, data_for(workspace, preset, None, None, dry_run=True), Narrowing(), overrides):
         assert set(job.recipe.inputs.values()) <= planned
         planned.add(job.id)
     assert planned

@@ -11,7 +11,8 @@ class Norm(nn.Module):
 
     def __init__(self, channels: int, styles: int = 0) -> None:
         super().__init__()
-        self.affine = nn.Parameter(torch.zeros(styles, 2, channels, 1, 1)) if styles else None
+        # Styles that start apart give the layers something to tell them by from the first step.
+        self.affine = nn.Parameter(0.3 * torch.randn(styles, 2, channels, 1, 1)) if styles else None
 
     def forward(self, maps: Tensor, styles: Tensor | None = None) -> Tensor:
         maps = standardise(maps)
