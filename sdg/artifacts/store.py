@@ -25,8 +25,8 @@ class Store:
         *parents, label = map(slug, place)
         return self.root.joinpath(recipe.kind, *parents, f"{label}-{recipe.id}")
 
-    def build(self, recipe: Recipe, folder: Path, make: Callable[[Draft], None]) -> Artifact:
-        """Run `make` under a lock, unless the artifact is already finished."""
+    def build(self, recipe: Recipe, folder: Path, make: Callable[[Draft], None], wait: bool = False) -> Artifact:
+        """Run `make` under a lock, unless the artifact is already finished. A second writer waits or is refused."""
         if finished := finished_at(folder):
             return finished
         try:
@@ -34,8 +34,8 @@ class Store:
         except OSError as error:
             raise UserError(f"Cannot create {folder}: {error.strerror}. Choose another --root.") from None
         try:
-            # The wait outlasts a `status` that is only probing the lock.
-            lock = FileLock(folder / LOCK).acquire(timeout=0.5)
+            # Even the short wait outlasts a `status` that is only probing the lock.
+            lock = FileLock(folder / LOCK).acquire(timeout=-1 if wait else 0.5)
         except Timeout:
             raise UserError(f"Another process is writing {folder}. Wait for it, or stop it.") from None
         with lock:

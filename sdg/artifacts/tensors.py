@@ -37,7 +37,7 @@ def read_tensors(path: Path) -> tuple[Arrays, Any]:
         with safe_open(path, "np") as file:
             header = json.loads((file.metadata() or {})[_KEY])
             check_format(header["format"], path)
-            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         intact = header["checksum"] == _checksum(arrays, header["metadata"])
     except (SafetensorError, KeyError, TypeError, ValueError):
         intact = False

@@ -43,13 +43,14 @@ class Job:
     def is_finished(self) -> bool:
         return finished_at(self.folder) is not None
 
-    def run(self) -> Artifact:
+    def run(self, wait: bool = False) -> Artifact:
+        """With `wait`, another process that is making the same artifact is waited for instead of refused."""
         if finished := finished_at(self.folder):
             finished.verify()
             say(f"{self.title}: already finished")
             return finished
         started = time.monotonic()
-        artifact = self.workspace.build(self.recipe, self.folder, self.make)
+        artifact = self.workspace.build(self.recipe, self.folder, self.make, wait)
         say(f"{self.title}: finished in {duration(time.monotonic() - started)}")
         return artifact
 

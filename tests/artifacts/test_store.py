@@ -1,6 +1,8 @@
 import errno
 import os
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -45,6 +47,19 @@ def test_a_second_writer_is_refused(tmp_path):
         draft.write("result.txt", "first")
 
     assert build(tmp_path, make).file("result.txt").read_text() == "first"
+
+
+def test_a_writer_that_waits_takes_the_first_ones_result(tmp_path):
+    store, waiting = Store(tmp_path), []
+
+    def make(draft):
+        waiting.append(pool.submit(store.build, RECIPE, draft.folder, lambda _: pytest.fail("made twice"), wait=True))
+        time.sleep(0.7)
+        draft.write("result.txt", "first")
+
+    with ThreadPoolExecutor() as pool:
+        build(tmp_path, make)
+    assert waiting[0].result().file("result.txt").read_text() == "first"
 
 
 @pytest.mark.parametrize("name", ["result.txt", "manifest.yaml"])

@@ -30,6 +30,8 @@ def test_a_sweep_runs_what_is_missing_and_shares_its_search(sdg, workspace, file
     assert "n = 2 seeds" in whole.out
     assert len(workspace.finished("search")) == 1
     assert (workspace.root / "reports" / "mine.md").read_text() == whole.out
+    assert "(mine-stydesty.png)" in whole.out
+    assert (workspace.root / "reports" / "mine-stydesty.png").read_bytes().startswith(b"\x89PNG")
 
     again = sdg("sweep", file)
     assert "0 of 17 jobs" in again.err

@@ -19,6 +19,8 @@ from sdg.stages.sweep.data import data_for
 from sdg.stages.sweep.plan import plan
 from sdg.stages.sweep.preset import Narrowing, load_preset
 
+ILLUSTRATED = ("stydesty", "cyclemix")
+
 
 def sweep(
     workspace: Workspace,
@@ -50,14 +52,18 @@ def sweep(
 
 
 def _report(workspace: Workspace, name: str, jobs: list[Job]) -> str:
-    evaluations = [Artifact(job.folder) for job in jobs if job.recipe.kind == evaluate.KIND]
     folder = workspace.root / "reports"
     folder.mkdir(exist_ok=True)
-    markdown = render(evaluations, "markdown")
+    runs = {job.recipe.settings["method"]: job for job in jobs if job.recipe.kind == train.KIND}
+    figures = {}
+    for method in (method for method in ILLUSTRATED if method in runs):
+        picture = folder / f"{name}-{method}.png"
+        write_atomically(picture, Artifact(runs[method].folder).file(SAMPLES).read_bytes())
+        figures[picture.name] = f"What {method} trains on"
+        say(f"Picture: {picture}")
+    evaluations = [Artifact(job.folder) for job in jobs if job.recipe.kind == evaluate.KIND]
+    markdown = render(evaluations, "markdown", figures=figures)
     write_atomically(folder / f"{name}.md", markdown)
     write_atomically(folder / f"{name}.csv", render(evaluations, "csv"))
     say(f"Tables: {folder / name}.md and .csv")
-    runs = {job.recipe.settings["method"]: job for job in jobs if job.recipe.kind == train.KIND}
-    for method, job in runs.items():
-        say(f"What {method} trained on: {job.folder / SAMPLES}")
     return markdown

@@ -34,7 +34,9 @@ def attach_views(sources: Sources, data: TrainingData, translators: Sequence[Art
         return
     shards = {}
     for translator in translators:
-        cache, covered = _plan_cache(data, translator, bank.device).run(), tuple(translator.settings["source"])
+        # Other folds and seeds may be filling the same cache right now.
+        cache = _plan_cache(data, translator, bank.device).run(wait=True)
+        covered = tuple(translator.settings["source"])
         for source in covered:
             for target in targets_of(source, covered):
                 paths = cache.files(_shard_names(data.dataset, covered, source, target))
