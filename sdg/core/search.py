@@ -89,7 +89,7 @@ class Search(StylizingMethod):
             features = block(features)
             if name in cuts:
                 destylized, gate = self.network.destylizers[name](features), gates[cuts.index(name)]
-                distances.append(gate * alignment(destylized))
+                distances.append(gate * alignment(self.network.comparable(destylized, name)))
                 features = _gated(features, destylized, gate)
         return features, torch.stack(distances).sum()
 

@@ -144,7 +144,7 @@ class StyDeSty(StylizingMethod):
         likelihood = negative_log_likelihood(sample[:count], mean[count:], log_variance[count:])
         return {
             "task": self.paired_loss(head.classifier(sample), batch),
-            "alignment": settings.alpha * alignment(destylized),
+            "alignment": settings.alpha * alignment(self.network.comparable(destylized, self.split)),
             "likelihood": settings.alpha * settings.perceptual * likelihood,
         }, embedding
 

@@ -16,6 +16,8 @@ def tensors_of(features: Features) -> tuple[Tensor, ...]:
 class AdaIN(nn.Module):
     """Instance norm with a learned scale and shift, for maps and for tokens."""
 
+    unit: Tensor  # the typical size of the scales at the start
+
     def __init__(self, example: Tensor, channel_dim: int) -> None:
         super().__init__()
         channel_dim %= example.ndim
@@ -23,6 +25,7 @@ class AdaIN(nn.Module):
         self.shape = [-1 if dim == channel_dim else 1 for dim in range(example.ndim)]
         self.scale = nn.Parameter(torch.ones(example.shape[channel_dim]))
         self.shift = nn.Parameter(torch.zeros(example.shape[channel_dim]))
+        self.register_buffer("unit", torch.ones(()))
 
     def forward(self, features: Tensor) -> Tensor:
         # Written out because torch's instance norm copies channels-last maps and is several times slower.
@@ -37,6 +40,7 @@ class AdaIN(nn.Module):
         variance, mean = torch.var_mean(features.float(), self.positions, correction=0)
         self.scale.copy_((variance + EPSILON).sqrt().mean(0))
         self.shift.copy_(mean.mean(0))
+        self.unit.copy_(self.scale.square().mean().sqrt())
 
 
 class Destylizer(nn.ModuleList):
@@ -48,6 +52,12 @@ class Destylizer(nn.ModuleList):
     def forward(self, features: Features) -> Features:
         results = tuple(layer(tensor) for layer, tensor in zip(self, tensors_of(features), strict=True))
         return results[0] if isinstance(features, Tensor) else results
+
+    def in_units(self, features: Features) -> tuple[Tensor, ...]:
+        """The output as if the scales had started at 1, so that distances mean the same at every cut."""
+        return tuple(
+            tensor / layer.get_buffer("unit") for layer, tensor in zip(self, tensors_of(features), strict=True)
+        )
 
     def match(self, features: Features) -> None:
         for layer, tensor in zip(self, tensors_of(features), strict=True):

@@ -78,6 +78,11 @@ class Network(nn.Module):
                 features = self.destylizers[name](features)
         return features
 
+    def comparable(self, features: Features, cut: str) -> Features:
+        """What leaves a cut, on the scale for which the alignment's weight is meant."""
+        destylizer = self.destylizers[cut] if cut in self.destylizers else None  # noqa: SIM401
+        return destylizer.in_units(features) if isinstance(destylizer, Destylizer) else features
+
     def normalise(self, images: Tensor) -> Tensor:
         return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
 
