@@ -114,7 +114,9 @@ def test_style_transfer_has_no_cut():
 
 
 @pytest.mark.parametrize(
-    ("values", "terms"), [({"alpha": 0}, {"task"}), ({"perceptual": 0}, {"task", "alignment"})], ids=str
+    ("values", "terms"),
+    [({"alpha": 0}, {"task"}), ({"perceptual": 0}, {"task", "alignment"})],
+    ids=["alpha", "perceptual"],
 )
 def test_a_weight_of_zero_removes_its_terms(values, terms):
     engine = ablation(**values)
