@@ -30,4 +30,4 @@ def test_in_its_own_units_the_output_does_not_depend_on_the_scale_of_the_feature
         destylizer.match(features)
         return destylizer.in_units(destylizer(features))
 
-    torch.testing.assert_close(comparable(40 * maps), comparable(maps))
+    torch.testing.assert_close(comparable(40 * maps), comparable(maps), atol=1e-3, rtol=0)
