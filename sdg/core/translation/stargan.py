@@ -20,7 +20,7 @@ PENALTY = 10.0
 
 class StarGan(Gan):
     scales: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "compact": {"lr": 4e-4, "steps": 8000, "batch_size": 16, "critic_steps": 2},
+        "compact": {"lr": 4e-4, "steps": 8000, "batch_size": 16, "critic_steps": 1},
         "published": {"lr": 1e-4, "steps": 200_000, "batch_size": 16, "size": 128, "width": 64, "blocks": 6},
     }
 
