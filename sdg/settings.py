@@ -101,4 +101,6 @@ def _describe(problem: Any) -> str:
         return f"Unknown setting '{name}'."
     if problem["type"] == "missing":
         return f"The setting '{name}' is required."
+    if isinstance(problem["input"], dict):
+        return f"In '{name}': {reason}."
     return f"The setting '{name}' cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}."

@@ -16,7 +16,7 @@ def prepare_data(
     assignments: o.Assignments = None,
     root: o.Root = None,
 ) -> None:
-    """Decode a data set once, split it, and draw a contact sheet."""
+    """Decode, split and audit a data set, once."""
     from sdg.stages.config import gather
     from sdg.stages.job import Workspace
     from sdg.stages.prepare import prepare_data

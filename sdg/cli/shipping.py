@@ -64,7 +64,7 @@ def export(
     ] = None,
     root: o.Root = None,
 ) -> None:
-    """Write a model, with its preprocessing and class names, as one checked ONNX file."""
+    """Write a model and its preprocessing as one ONNX file."""
     from sdg.stages.export import export
     from sdg.stages.job import Workspace
 

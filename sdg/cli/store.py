@@ -18,7 +18,7 @@ def status(root: o.Root = None) -> None:
 
 @commands.command()
 def inspect(artifact: Annotated[str, Argument(help="An artifact's folder or id.")], root: o.Root = None) -> None:
-    """Check an artifact's digests, and show its settings, lineage and tensors."""
+    """Check an artifact, and show how it was made."""
     from sdg.artifacts.store import Store
     from sdg.stages.inspect import inspect
 

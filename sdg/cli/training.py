@@ -59,7 +59,7 @@ def train_cyclegan(
     max_minutes: o.MaxMinutes = None,
     root: o.Root = None,
 ) -> None:
-    """Train a translator for each pair of source domains, for cyclemix."""
+    """Train the translators that cyclemix needs."""
     options = dict(locals())
     from sdg.stages.translators import train_cyclegan
 
@@ -107,7 +107,7 @@ def sweep(
     max_minutes: o.MaxMinutes = None,
     root: o.Root = None,
 ) -> None:
-    """Run whatever a table still needs, from the data to the report."""
+    """Run whatever a table still needs."""
     from sdg.stages.config import gather
     from sdg.stages.job import Workspace
     from sdg.stages.sweep.preset import Narrowing

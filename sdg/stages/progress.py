@@ -55,9 +55,14 @@ def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], Non
         yield None
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+    from rich.table import Column
 
-    name, status = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[status]}"))
-    columns = (name, BarColumn(20), MofNCompleteColumn(), status)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=2) as bar:
-        task = bar.add_task(title, total=total, completed=done, status="")
+    # Only the status gives way on a narrow terminal.
+    name = TextColumn("{task.description}", markup=False)
+    status = TextColumn("{task.fields[status]}", markup=False, table_column=Column(no_wrap=True, ratio=1))
+    columns = (name, BarColumn(12), MofNCompleteColumn(), status)
+    with Progress(
+        *columns, console=console, expand=True, transient=True, redirect_stdout=False, refresh_per_second=2
+    ) as bar:
+        task = bar.add_task(title.split()[0], total=total, completed=done, status="")
         yield lambda completed, text: bar.update(task, completed=completed, status=text)

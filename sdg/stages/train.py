@@ -43,7 +43,7 @@ def train(workspace: Workspace, values: Mapping[str, Any]) -> Artifact:
 
 def plan_training(workspace: Workspace, values: Mapping[str, Any], supplier: Supplier | None = None) -> Job:
     values = dict(values)
-    found, named_search = load_method(values.pop("method", DEFAULT_METHOD)), values.pop("search", None)
+    found, named_search = load_method(str(values.pop("method", DEFAULT_METHOD))), values.pop("search", None)
     # A manifest lists them as translators.0, translators.1 and so on.
     lists = [values.pop(key) for key in list(values) if key.partition(".")[0] == "translators"]
     named_translators = [name for names in lists for name in split_commas(names)]

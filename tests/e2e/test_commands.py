@@ -42,6 +42,7 @@ def test_stages_chain_through_their_stdout(sdg, images):
         (f"{TRAIN} --device cuda:{torch.cuda.device_count()}", "--device cpu"),
         ("train --source day --method stydesty --cut layer4", "global average pooling"),
         ("nas-search --source day --config domainbed", "selection=last"),
+        (f"{TRAIN} --method stydesty --cut pool1 --set local_kernels= --set global_kernels=", "needs a block"),
         ("evaluate nothing", "no artifact 'nothing'"),
         ("report", "sdg evaluate"),
         ("sweep pacs-al", "Did you mean 'pacs-all'?"),

@@ -38,6 +38,13 @@ def test_a_sweep_runs_what_is_missing_and_shares_its_search(sdg, workspace, file
     assert again.out == whole.out
 
 
+def test_a_seed_among_a_rows_settings_is_refused_and_not_ignored(sdg, shapes, file):
+    file.write_text(SWEEP.replace("lr: [1e-2, 1e-3]", "seed: [1, 2]"))
+    result = sdg("sweep", file)
+    assert result.status == 2
+    assert "Use the sweep's own key `seeds`" in result.err
+
+
 def test_a_dry_run_writes_nothing(sdg, workspace):
     result = sdg("sweep demo --dry-run --seeds 0 --method erm")
     assert "train demo/chalk/lenet/erm/seed0" in result.out

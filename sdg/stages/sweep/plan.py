@@ -69,7 +69,7 @@ class _Planner(Supplier):
 
 
 def _method(values: Values) -> str:
-    return values.get("method", DEFAULT_METHOD)
+    return str(values.get("method", DEFAULT_METHOD))
 
 
 def _known(schema: Any, values: Mapping[str, Any]) -> Values:

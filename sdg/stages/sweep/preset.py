@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from sdg.artifacts.store import StrPath
 from sdg.errors import UserError, unknown
@@ -34,6 +34,13 @@ class Experiment(Settings):
     def _include_config(cls, values: Values) -> Values:
         own = {name: value for name, value in values.items() if name != "config"}
         return read_config(values["config"]) | own if "config" in values else own
+
+    @model_validator(mode="after")
+    def _leave_to_the_sweep(self) -> Self:
+        for name, key in {"seed": "seeds", "source": "sources", "dataset": "dataset"}.items():
+            if any(name in values for values in (self.settings, self.grid, *self.rows)):
+                raise ValueError(f"'{name}' is not a setting of a row. Use the sweep's own key `{key}`")
+        return self
 
     def source_sets(self, domains: Sequence[str]) -> list[list[str]]:
         if self.sources == "each":

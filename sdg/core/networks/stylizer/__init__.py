@@ -68,7 +68,9 @@ class Stylizer(nn.Module):
         colour_dropout: float | None = None,
     ) -> None:
         super().__init__()
-        widest = max([*local_kernels, *(side for _, side in global_blocks)], default=0)
+        if not local_kernels and not global_blocks:
+            raise UserError("The stylizer needs a block. Give local_kernels, global_kernels or wide_kernels a side.")
+        widest = max([*local_kernels, *(side for _, side in global_blocks)])
         if widest >= min(size):
             raise UserError(f"A stylizer kernel of {widest} px needs larger images than {min(size)} px.")
         self.size, self.blend, self.colour_dropout = size, blend, colour_dropout
