@@ -33,14 +33,17 @@ def write_features(draft: Draft, engine: Engine, method: Method) -> None:
         return
     engine.reseed("features")
     rows = np.random.default_rng(0).permutation(sources.train)[:EMBEDDED]
+    restyles = False
     with engine.evaluating():
         # Small batches, since a method may draw one style for a whole batch.
         for part in np.array_split(rows, max(1, len(rows) // 16)):
             batch = sources.bank.batch(part)
-            examples = method.illustrate(batch)
-            shown = {"source": batch.images} | ({"restyled": examples[-1][1]} if examples else {})
-            for name, images in shown.items():
+            changed = method.inputs(batch)[: len(batch)]
+            restyles |= not torch.equal(changed, batch.images)
+            for name, images in {"source": batch.images, "restyled": changed}.items():
                 columns.setdefault(name, []).append(method.network.run(images).clamp(-6e4, 6e4).half())
             columns.setdefault("labels", []).append(batch.labels)
+    if not restyles:
+        del columns["restyled"]
     arrays: Arrays = {name: torch.cat(parts).cpu().numpy() for name, parts in columns.items()}
     write_tensors(draft.folder / FEATURES, arrays)

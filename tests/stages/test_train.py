@@ -3,6 +3,7 @@ import shutil
 import pytest
 import torch
 
+from sdg.artifacts.tensors import map_tensors
 from sdg.errors import SdgError, UserError
 from sdg.stages.config import gather
 from sdg.stages.job import Workspace
@@ -32,6 +33,16 @@ def test_training_opens_no_file_of_a_target(workspace, shapes):
         if not name.startswith(shapes.summary["domains"]["day"]["stem"]):
             (shapes.folder / name).unlink()
     assert train(workspace, QUICK).recipe.data.keys() == {"day"}
+
+
+def test_features_pair_each_image_with_its_restyled_copy_if_the_method_makes_one(workspace, shapes):
+    plain, restyling = (
+        map_tensors(train(workspace, values).file("features.safetensors"))
+        for values in (QUICK | {"method": "ada"}, STYDESTY | {"cut": "pool1"})
+    )
+    assert set(plain) == {"source", "labels"}
+    assert restyling["restyled"].shape == restyling["source"].shape == (21, 1024)
+    assert (restyling["restyled"] != restyling["source"]).any(1).all()
 
 
 def test_a_second_run_does_nothing(workspace, shapes):
