@@ -21,18 +21,6 @@ def shear_y(images: Tensor, slope: Tensor) -> Tensor:
     return _sample(images, x, y + slope * x)
 
 
-def translate_x(images: Tensor, share: Tensor) -> Tensor:
-    """To the right, by a share of the width."""
-    x, y = _positions(images)
-    return _sample(images, x - share * images.shape[3], y)
-
-
-def translate_y(images: Tensor, share: Tensor) -> Tensor:
-    """Downwards, by a share of the height."""
-    x, y = _positions(images)
-    return _sample(images, x, y - share * images.shape[2])
-
-
 def rotate(images: Tensor, degrees: Tensor) -> Tensor:
     """Anticlockwise."""
     x, y = _positions(images)

@@ -5,22 +5,18 @@ from torch.nn import functional as F
 
 from sdg.core.data.augment import beta, boxes
 from sdg.core.data.bank import Batch
-from sdg.core.method import Method, MethodSettings
+from sdg.core.methods.mixup import Mixup, MixupSettings
 
 
-class CutMixSettings(MethodSettings):
+class CutMixSettings(MixupSettings):
     concentration: float = Field(1.0, gt=0)
     """Both parameters of the Beta distribution of the share of the image that is kept."""
 
 
-class CutMix(Method):
+class CutMix(Mixup):
     """Paste a box from another image, and mix the labels by area (Yun et al. 2019)."""
 
     Settings = CutMixSettings
-
-    def loss(self, batch: Batch) -> Tensor:
-        images, labels = self.mix(batch)
-        return self.task.loss(self.network(images), labels)
 
     def mix(self, batch: Batch) -> tuple[Tensor, Tensor]:
         images = batch.images
@@ -29,9 +25,3 @@ class CutMix(Method):
         partners = torch.randperm(len(batch), device=images.device)
         labels = F.one_hot(batch.labels, len(self.sources.classes)).float()
         return torch.where(box, images[partners], images), torch.lerp(labels, labels[partners], box.float().mean())
-
-    def inputs(self, batch: Batch) -> Tensor:
-        return self.mix(batch)[0]
-
-    def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
-        return [("mixed", self.inputs(batch)) for _ in range(2)]

@@ -12,16 +12,14 @@ HEIGHT, WIDTH = 30, 44
 BILINEAR = InterpolationMode.BILINEAR
 
 
-def affine(image, translate=(0, 0), slopes=(0, 0)):
+def affine(image, slopes):
     shear = [math.degrees(math.atan(slope)) for slope in slopes]
-    return reference.affine(image, 0, list(translate), 1, shear, BILINEAR)
+    return reference.affine(image, 0, [0, 0], 1, shear, BILINEAR)
 
 
 REFERENCES = {
     "shear_x": ([-0.3, 0, 0.2], lambda image, slope: affine(image, slopes=(slope, 0))),
     "shear_y": ([-0.3, 0, 0.2], lambda image, slope: affine(image, slopes=(0, slope))),
-    "translate_x": ([-0.3, 0, 0.25], lambda image, share: affine(image, (share * WIDTH, 0))),
-    "translate_y": ([-0.3, 0, 0.25], lambda image, share: affine(image, (0, share * HEIGHT))),
     "rotate": ([-30, 0, 12], lambda image, degrees: reference.rotate(image, degrees, BILINEAR)),
     "solarise": ([0, 0.3, 0.9], reference.solarize),
     "solarise_add": ([0, 0.2, 0.43], lambda image, amount: reference.solarize((image + amount).clamp(0, 1), 0.5)),
