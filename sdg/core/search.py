@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sdg.core.data.bank import Batch
+from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.losses import alignment, mmd
@@ -36,6 +37,7 @@ class Search(StylizingMethod):
     settings: SearchSettings
     head = "gaussian"
     tasks = ("classification", "depth")
+    replayable = splittable = True
     leader: Tensor
     lead: Tensor  # the number of steps for which the leader has not changed
 
@@ -72,11 +74,14 @@ class Search(StylizingMethod):
     def stylizer_loss(self, batch: Batch) -> dict[str, Tensor]:
         terms, embedding = self._terms(batch, fresh=False)
         opposed = {name: -value for name, value in terms.items()}
-        return opposed | {"mmd": self.settings.beta * mmd(*embedding.flatten(1).chunk(2))}
+        return opposed | {"mmd": self.settings.beta * mmd(*map(processes.whole, embedding.flatten(1).chunk(2)))}
 
     def _terms(self, batch: Batch, fresh: bool) -> tuple[dict[str, Tensor], Tensor]:
         head, (_, logits) = self.gaussian_head, self.contest()
-        features, distance = self._run(self.inputs(batch, fresh), F.gumbel_softmax(logits, hard=True))
+        images = self.inputs(batch, fresh)
+        with processes.same_draws():
+            gates = F.gumbel_softmax(logits, hard=True)
+        features, distance = self._run(images, gates)
         sample = head.embed(features).sample
         task = self.paired_loss(head.classifier(sample), batch)
         return {"task": task, "alignment": self.settings.alpha * distance}, sample
@@ -112,6 +117,8 @@ class Search(StylizingMethod):
 class CoarseToFineSearch(Search):
     """Compare evenly spaced candidates for a third of the steps, then all those around the winner."""
 
+    replayable = splittable = True
+
     def setup(self) -> None:
         super().setup()
         self.stride = math.isqrt(len(self.cuts()))
@@ -126,6 +133,9 @@ class CoarseToFineSearch(Search):
         around = slice(max(0, self.winner - self.stride + 1), self.winner + self.stride)
         return self.cuts()[around], self.logits[around]
 
+    def phase(self, engine: Engine) -> int:
+        return self.winner
+
     def after_step(self, engine: Engine) -> None:
         super().after_step(engine)
         if engine.step == self.settings.steps // 3:
@@ -134,6 +144,7 @@ class CoarseToFineSearch(Search):
             self.lead.zero_()
             # The winner's destylizer has been trained and its neighbours' have not, so all start again.
             self.network.match_styles(engine.batch().images)
+            processes.copy_from_first(self.network.destylizers.state_dict().values())
 
     def has_converged(self) -> bool:
         return self.winner >= 0 and super().has_converged()

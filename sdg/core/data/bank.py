@@ -23,6 +23,10 @@ class Batch:
     def __len__(self) -> int:
         return len(self.images)
 
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return self.images, self.labels, self.domains, self.rows
+
 
 class View(Protocol):
     """Another rendering of each image of a bank, such as a translation."""
@@ -79,14 +83,11 @@ class ImageBank:
             for column in self.columns:
                 column.keep_on(self.device)
 
-    def gather(self, rows: Rows) -> Batch:
+    def gather(self, rows: Rows, device: torch.device | None = None) -> Batch:
         """The rows as stored. This is the part that may wait for the disk."""
-        return Batch(
-            self.images.take(rows, self.device),
-            self.labels.take(rows, self.device),
-            send(self.domains[rows], self.device),
-            send(rows, self.device),
-        )
+        device = device or self.device
+        images, labels = self.images.take(rows, device), self.labels.take(rows, device)
+        return Batch(images, labels, send(self.domains[rows], device), send(rows, device))
 
     def convert(self, stored: Batch) -> Batch:
         return replace(stored, images=to_float(stored.images, self.size))
@@ -127,7 +128,11 @@ def to_pixels(images: Tensor) -> NDArray[np.uint8]:
     return to_bytes(images).cpu().numpy()
 
 
-def send(array: NDArray[Any], device: torch.device) -> Tensor:
+def send(values: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
     """A copy to the device that does not make the host wait."""
-    tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+    tensor = values if isinstance(values, Tensor) else torch.from_numpy(values)
+    if device.type != "cuda":
+        return tensor.to(device)
+    if torch.cuda.is_current_stream_capturing():  # every replay would send the same values
+        raise RuntimeError("the step sends values from the host, outside engine.feed")
+    return tensor.pin_memory().to(device, non_blocking=True)

@@ -4,9 +4,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Literal
 
 import numpy as np
+import torch
 
-from sdg.core.data.bank import Batch, Rows
+from sdg.core.data.bank import Batch, Rows, send
 from sdg.core.data.sources import Sources
+from sdg.core.engine import processes
 
 Balance = Literal["none", "domains", "classes"]
 
@@ -24,10 +26,8 @@ class Sampler:
         self._rows = sources.train[np.argsort(strata, kind="stable")]
         _, self._counts = np.unique(strata, return_counts=True)
         self._starts = self._counts.cumsum() - self._counts
-        images = self.bank.images
-        streams = images.resident is None and images.nbytes > PREFETCH_ABOVE_BYTES
-        self._reader = ThreadPoolExecutor(1) if streams else None
-        self._ahead: dict[int, Future[Batch]] = {}
+        self._reader = ThreadPoolExecutor(1) if self.bank.images.nbytes > PREFETCH_ABOVE_BYTES else None
+        self._ahead: dict[bytes, Future[Batch]] = {}
 
     def _strata(self, rows: Rows) -> Rows:
         if self.balance == "classes":
@@ -46,12 +46,20 @@ class Sampler:
     @property
     def latest(self) -> Rows:
         """The rows of the batch drawn last, on the host."""
-        return self.rows(self.drawn - 1)
+        return processes.share(self.rows(self.drawn - 1))
+
+    def next_stored(self) -> Batch:
+        """The next batch as it is stored, or this process's share of it."""
+        self.drawn += 1
+        rows = self.latest
+        ready = self._ahead.pop(rows.tobytes(), None)
+        if self._reader and self.bank.images.resident is None:
+            # The reader stays on the host. Its copies to a GPU would be on another stream than the step's.
+            following = processes.share(self.rows(self.drawn))
+            self._ahead = {following.tobytes(): self._reader.submit(self.bank.gather, following, torch.device("cpu"))}
+        if ready:
+            return Batch(*(send(tensor, self.bank.device) for tensor in ready.result().tensors))
+        return self.bank.gather(rows)
 
     def __next__(self) -> Batch:
-        ready = self._ahead.pop(self.drawn, None)
-        stored = ready.result() if ready else self.bank.gather(self.rows(self.drawn))
-        self.drawn += 1
-        if self._reader:
-            self._ahead = {self.drawn: self._reader.submit(self.bank.gather, self.rows(self.drawn))}
-        return self.bank.convert(stored)
+        return self.bank.convert(self.next_stored())

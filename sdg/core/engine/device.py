@@ -5,6 +5,7 @@ import platform
 
 import torch
 
+from sdg.core.engine.launch import local_rank
 from sdg.core.engine.settings import Precision
 from sdg.errors import UserError
 
@@ -21,7 +22,15 @@ def select_device(name: str | None = None) -> torch.device:
     if kind == "cpu":
         _keep_freed_memory()
         return torch.device("cpu")
-    if int(index or 0) >= (count := torch.cuda.device_count()):
+    count = torch.cuda.device_count()
+    if (process := local_rank()) is not None:
+        if index or process >= count:
+            raise UserError(
+                f"Under torchrun each process takes a GPU of its own, and PyTorch sees {count}. Start no more "
+                "processes than that, and choose GPUs with CUDA_VISIBLE_DEVICES instead of --device cuda:N."
+            )
+        index = str(process)
+    if int(index or 0) >= count:
         raise UserError(
             f"--device {name} was asked for, but PyTorch sees {count} GPUs. "
             "Check the driver and CUDA_VISIBLE_DEVICES, or use --device cpu."

@@ -21,14 +21,14 @@ class History:
     def __init__(self) -> None:
         self.rows: list[dict[str, float]] = []
         self._totals: dict[str, tuple[float, int]] = {}
-        self._pending: list[tuple[int, str, Tensor]] = []
+        self.pending: list[tuple[int, str, Tensor]] = []
 
     def add(self, step: int, name: str, value: Tensor) -> None:
-        self._pending.append((step, name, value.detach().float()))
+        self.pending.append((step, name, value.detach().float()))
 
     def collect(self) -> None:
         """Fetch the waiting terms in one transfer, and stop at the first that is not finite."""
-        pending, self._pending = self._pending, []
+        pending, self.pending = self.pending, []
         values = torch.stack([value for _, _, value in pending]).tolist() if pending else []
         for (step, name, _), value in zip(pending, values, strict=True):
             if not math.isfinite(value):

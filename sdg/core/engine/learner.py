@@ -1,6 +1,7 @@
 """What the engine asks of the thing that it trains."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from torch import nn
 
@@ -13,11 +14,26 @@ if TYPE_CHECKING:
 class Learner(nn.Module):
     """Whatever changes during training must be a parameter or a buffer: that is all a checkpoint holds."""
 
+    # Two promises. Neither is inherited: any override could break them, so each class makes its own.
+    # Steps of one phase do the same operations on the same tensors, so a CUDA graph may replay them.
+    replayable: ClassVar[bool] = False
+    # A step is right when each process has a share of the batch, and leaves all of them with the same state.
+    splittable: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for promise in ("replayable", "splittable"):
+            setattr(cls, promise, vars(cls).get(promise, False))
+
     def groups(self) -> dict[str, Group]:
         raise NotImplementedError
 
     def start(self, engine: "Engine") -> None:
         """Called once before the first step, and not again on resuming."""
+
+    def phase(self, engine: "Engine") -> Hashable:
+        """All that the host decides about the next step, which reads it as `engine.phase`."""
+        return None
 
     def step(self, engine: "Engine") -> None:
         """One iteration, made of `engine.update` calls. It builds no modules and reads no tensor's value."""

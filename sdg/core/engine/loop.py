@@ -1,5 +1,6 @@
 """The engine: batches, precision, gradients, optimiser steps and the log."""
 
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,11 +13,16 @@ from sdg.core.data.augment import augment
 from sdg.core.data.bank import Batch
 from sdg.core.data.sampler import Sampler
 from sdg.core.data.sources import Sources
+from sdg.core.engine import processes
 from sdg.core.engine.device import uses_bf16
+from sdg.core.engine.graphs import graphs_for
 from sdg.core.engine.history import Diverged, History
 from sdg.core.engine.learner import Learner
 from sdg.core.engine.optim import Stepper
+from sdg.core.engine.replay import Feed, Replayer
 from sdg.core.engine.settings import EngineSettings
+from sdg.core.engine.shared_norm import SharedBatchNorm
+from sdg.errors import UserError
 
 # One loss, or named terms that are summed and logged apart.
 Loss = Tensor | Mapping[str, Tensor]
@@ -26,8 +32,9 @@ class Engine:
     def __init__(self, build: Callable[[], Learner], settings: EngineSettings, sources: Sources) -> None:
         self.settings, self.sources, self.device = settings, sources, sources.bank.device
         self.bf16 = uses_bf16(settings.precision, self.device)
-        self.step = 0  # the number of steps done
+        self._step = 0
         self.done = False
+        self.warn: Callable[[str], None] = warnings.warn
         self.history = History()
         self.sampler = Sampler(sources, settings.batch_size, settings.balance, settings.seed)
         self.reseed("build")
@@ -36,15 +43,42 @@ class Engine:
         self._parameters = list(self.learner.parameters())
         self._steppers = {name: Stepper(group, settings) for name, group in self.learner.groups().items()}
         self._learning: Sequence[str] = ()
+        if is_split := processes.count() > 1:
+            self._check_split()
+        self.replayer = Replayer(self, graphs_for(self.device) if self.learner.replayable and not is_split else None)
+
+    @property
+    def step(self) -> int:
+        """The number of steps done."""
+        if self.replayer.capturing:
+            raise RuntimeError("the step reads engine.step or engine.progress, outside `phase` and engine.feed")
+        return self._step
+
+    @step.setter
+    def step(self, step: int) -> None:
+        self._step = step
 
     @property
     def progress(self) -> float:
         """The share of the run that is done."""
         return self.step / self.settings.steps
 
+    @property
+    def phase(self) -> Any:
+        with self.replayer.on_host():
+            return self.learner.phase(self)
+
+    def feed(self, make: Feed) -> Sequence[Tensor]:
+        """Tensors that the host makes anew for each step, even a replayed one. Their shapes never change."""
+        return self.replayer.feed(make)
+
+    def draw(self) -> Batch:
+        """A fresh training batch, not augmented."""
+        return self.sources.bank.convert(Batch(*self.feed(lambda: self.sampler.next_stored().tensors)))
+
     def batch(self) -> Batch:
         """A fresh, augmented training batch."""
-        return augment(next(self.sampler), self.settings)
+        return augment(self.draw(), self.settings)
 
     def autocast(self) -> torch.autocast:
         # Cached casts would outlive an optimiser step and silently reuse the old weights.
@@ -57,21 +91,35 @@ class Engine:
         with self.autocast():
             result = loss(*arguments)
         terms = {"loss": result} if isinstance(result, Tensor) else result
-        total = torch.stack([value.float() for value in terms.values()]).sum()
-        total.backward()
-        for name in names:
-            self._steppers[name].step(self.progress)
-        for term, value in terms.items():
-            self.history.add(self.step + 1, f"{names[0]}/{term}", value)
+        values = torch.stack([value.float() for value in terms.values()])
+        values.sum().backward()
+        values = values.detach()
+        if processes.is_splitting():
+            processes.average([values, *(each.grad for each in self._parameters if each.grad is not None)])
+        steppers = [self._steppers[name] for name in names]
+        rates = self.feed(lambda: [stepper.rate(self.progress, self.device) for stepper in steppers])
+        for stepper, rate in zip(steppers, rates, strict=True):
+            stepper.step(rate, self.replayer.capturing)
+        for term, value in zip(terms, values, strict=True):
+            self.history.add(self._step + 1, f"{names[0]}/{term}", value)
+
+    def take_step(self) -> None:
+        """The learner's step alone: split among the processes, replayed, or plain."""
+        if processes.count() > 1:
+            with processes.splitting(self._seed(self.step), self.device), SharedBatchNorm():
+                self.learner.step(self)
+        else:
+            self.reseed(self.step)
+            self.replayer.step()
+        self.step += 1
 
     def advance(self) -> dict[str, float] | None:
         """Take one step, and return the row of the log that it completes, if any."""
         if self.step == 0:
             self.reseed("start")
             self.learner.start(self)
-        self.reseed(self.step)
-        self.learner.step(self)
-        self.step += 1
+            processes.copy_from_first([*self._parameters, *self.learner.buffers()])
+        self.take_step()
         self.learner.after_step(self)
 
         steps, validations = self.settings.steps, self.settings.validations
@@ -80,13 +128,14 @@ class Engine:
             return None
         row = self.history.close_row(self.step)
         row |= self.learner.observe()
-        self.done = self.step == steps or self.learner.has_converged()
+        self.done = self.step == steps or processes.exchange(self.learner.has_converged())[0]
         if validation_due or self.done:
             with self.evaluating():
                 row |= {f"validation/{name}": value for name, value in self.learner.validate(self).items()}
         return row
 
     def finish(self) -> None:
+        self.replayer.reset()
         self.reseed("finish")
         self.learner.finish(self)
         self._check_weights()
@@ -102,10 +151,7 @@ class Engine:
 
     def reseed(self, moment: int | str) -> None:
         """Random draws depend on the seed and the moment alone, so no generator state needs saving."""
-        seed = zlib.crc32(f"{self.settings.seed}/{moment}".encode())
-        torch.default_generator.manual_seed(seed)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed(seed)
+        processes.seed_torch(self._seed(moment), self.device)
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """Everything needed to continue, as tensors and plain values."""
@@ -120,11 +166,29 @@ class Engine:
         def under(prefix: str) -> dict[str, Tensor]:
             return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
 
+        self.replayer.reset()  # a graph would go on using the optimisers' old slots
         self.learner.load_state_dict(under("learner/"))
         for group, stepper in self._steppers.items():
             stepper.restore(under(f"optimizer/{group}/"))
         self.step, self.done, self.sampler.drawn = values["step"], values["done"], values["drawn"]
         self.history.restore(values["log"])
+
+    def _seed(self, moment: int | str) -> int:
+        return zlib.crc32(f"{self.settings.seed}/{moment}".encode())
+
+    def _check_split(self) -> None:
+        name, count = type(self.learner).__name__, processes.count()
+        if not self.learner.splittable:
+            raise UserError(
+                f"{name} cannot share a batch among processes: its class does not say `splittable = True`. "
+                "Run it without torchrun."
+            )
+        # Even shares, since several methods pair up or halve the images that they are given.
+        if self.settings.batch_size % (2 * count):
+            raise UserError(
+                f"{count} processes need a --batch-size that is a multiple of {2 * count}, "
+                f"and it is {self.settings.batch_size}. Change one or the other."
+            )
 
     def _learn_only(self, groups: Sequence[str]) -> None:
         if groups != self._learning:

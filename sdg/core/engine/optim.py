@@ -46,10 +46,16 @@ class Stepper:
             kind = torch.optim.Adam if choose("optimizer") == "adam" else torch.optim.AdamW
             self.optimizer = kind(self.parameters, betas=(momentum, 0.999), **shared)
 
-    def step(self, progress: float) -> None:
+    def rate(self, progress: float, device: torch.device) -> Tensor:
+        """A tensor, so that a replayed step follows the schedule. Its type is what the device's kernel reads."""
+        dtype = torch.float32 if device.type == "cuda" else torch.float64
+        return torch.full((), self.lr * rate_factor(self.schedule, progress), dtype=dtype, device=device)
+
+    def step(self, rate: Tensor, capturing: bool) -> None:
         if self.clip:
             nn.utils.clip_grad_norm_(self.parameters, self.clip)
-        self.optimizer.param_groups[0]["lr"] = self.lr * rate_factor(self.schedule, progress)
+        # Fused Adam is the same either way, but refuses a capture without the flag and warns of it outside one.
+        self.optimizer.param_groups[0].update(lr=rate, capturable=capturing)
         self.optimizer.step()
         for parameter in self.parameters:
             parameter.grad = None

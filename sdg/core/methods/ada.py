@@ -1,4 +1,5 @@
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
@@ -44,6 +45,7 @@ class Ada(Method):
 
     Settings: ClassVar[type[AdaSettings]] = AdaSettings
     settings: AdaSettings
+    replayable = True
     copies: Tensor
     copy_labels: Tensor
     filled: Tensor
@@ -67,17 +69,20 @@ class Ada(Method):
         """The full size of a round, in multiples of the source."""
         return 1
 
+    def phase(self, engine: Engine) -> tuple[int, int]:
+        """How many rounds have been made before the next step, and after it."""
+        return bisect_left(self.due, engine.step), bisect_right(self.due, engine.step)
+
     def step(self, engine: Engine) -> None:
-        for number, due in enumerate(self.due):
-            if due == engine.step:
-                self.add_round(engine, number)
+        for number in range(*engine.phase):
+            self.add_round(engine, number)
         self.learn(engine)
 
     def learn(self, engine: Engine) -> None:
         super().step(engine)
 
     def batch(self, engine: Engine) -> Batch:
-        return augment(self.from_pool(next(engine.sampler)), self.settings)
+        return augment(self.from_pool(engine.draw()), self.settings)
 
     def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
         copies = self.ascend(batch.images, batch.labels)
@@ -100,7 +105,7 @@ class Ada(Method):
         start, stop = self.bounds[number : number + 2]
         with engine.evaluating():
             for first in range(start, stop, self.settings.batch_size):
-                batch, count = self.from_pool(next(engine.sampler)), min(self.settings.batch_size, stop - first)
+                batch, count = self.from_pool(engine.draw()), min(self.settings.batch_size, stop - first)
                 self.copies[first : first + count] = self.ascend(batch.images[:count], batch.labels[:count])
                 self.copy_labels[first : first + count] = batch.labels[:count]
         self.filled.fill_(stop)

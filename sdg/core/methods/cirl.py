@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from sdg.core.data.augment import uniform
 from sdg.core.data.bank import Batch
+from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.losses import factorisation, reverse_gradient
 from sdg.core.method import Method, MethodSettings
@@ -34,6 +35,7 @@ class Cirl(Method):
 
     Settings = CirlSettings
     settings: CirlSettings
+    replayable = splittable = True
 
     @classmethod
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
@@ -44,9 +46,12 @@ class Cirl(Method):
         self.masker = Masker(width, self.settings.masker_width, draws=math.ceil(self.settings.superior * width))
         self.inferior_head = nn.Linear(width, len(self.sources.classes))
 
+    def phase(self, engine: Engine) -> float:
+        """How much of the warm-up is done."""
+        return engine.progress / self.settings.warm_up if engine.progress < self.settings.warm_up else 1.0
+
     def step(self, engine: Engine) -> None:
-        warmth = engine.progress / self.settings.warm_up if engine.progress < self.settings.warm_up else 1.0
-        engine.update("model", self.causal_loss, engine.batch(), warmth)
+        engine.update("model", self.causal_loss, engine.batch(), engine.phase)
 
     def causal_loss(self, batch: Batch, warmth: float) -> dict[str, Tensor]:
         features, labels = self.network.run(self.inputs(batch)), batch.labels.repeat(2)
@@ -59,7 +64,7 @@ class Cirl(Method):
         return {
             "superior": self.task.loss(self.network.head(superior), labels) / 2,
             "inferior": self.task.loss(self.inferior_head(inferior), labels) / 2,
-            "factorisation": weight * factorisation(*features.chunk(2)),
+            "factorisation": weight * factorisation(*map(processes.whole, features.chunk(2))),
         }
 
     def inputs(self, batch: Batch) -> Tensor:
@@ -76,7 +81,7 @@ class Cirl(Method):
 
 def _masked(features: Tensor, mask: Tensor) -> Tensor:
     """Rescaled as dropout is, because prediction uses no mask."""
-    return features * mask / mask.detach().mean()
+    return features * mask / processes.mean(mask.detach().mean())
 
 
 def mix_amplitudes(images: Tensor, partners: Tensor, share: Tensor) -> Tensor:

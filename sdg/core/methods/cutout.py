@@ -16,6 +16,7 @@ class Cutout(Method):
     """Blank one random square of each image (DeVries and Taylor 2017)."""
 
     Settings = CutoutSettings
+    replayable = splittable = True
 
     def inputs(self, batch: Batch) -> Tensor:
         hole = boxes(batch.images, self.settings.hole, self.settings.hole)

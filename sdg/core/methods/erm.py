@@ -5,3 +5,4 @@ class Erm(Method):
     """Plain training on the source images: the baseline for every other method."""
 
     tasks = ("classification", "depth")
+    replayable = splittable = True

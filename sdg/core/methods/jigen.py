@@ -27,6 +27,7 @@ class JiGen(Method):
 
     Settings = JiGenSettings
     settings: JiGenSettings
+    replayable = splittable = True
     orders: Tensor
 
     def setup(self) -> None:

@@ -2,6 +2,7 @@ from pydantic import Field
 from torch import Tensor
 
 from sdg.core.data.bank import Batch
+from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.losses import club, mmd, negative_log_likelihood, supervised_contrastive
@@ -33,6 +34,7 @@ class L2d(StylizingMethod):
 
     Settings = L2dSettings
     settings: L2dSettings
+    replayable = splittable = True
     head = "gaussian"
     tasks = ("classification", "depth")
 
@@ -53,7 +55,7 @@ class L2d(StylizingMethod):
             "likelihood": settings.likelihood * likelihood,
         }
         if self.sources.classes:
-            contrastive = supervised_contrastive(sample, batch.labels.repeat(2), TEMPERATURE)
+            contrastive = supervised_contrastive(*map(processes.whole, (sample, batch.labels.repeat(2))), TEMPERATURE)
             terms["contrastive"] = settings.contrastive * contrastive
         return terms
 
@@ -62,5 +64,7 @@ class L2d(StylizingMethod):
         sample, mean, log_variance = self.gaussian_head.embed(self.network.run(self.inputs(batch, fresh=False)))
         terms = {"club": self.settings.alpha * club(sample[:count], mean[count:], log_variance[count:])}
         if self.sources.classes:
-            terms["mmd"] = self.settings.beta * mmd(sample[:count], sample[count:], batch.labels)
+            terms["mmd"] = self.settings.beta * mmd(
+                *map(processes.whole, (sample[:count], sample[count:], batch.labels))
+            )
         return terms

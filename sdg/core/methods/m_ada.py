@@ -33,6 +33,7 @@ class MAda(Ada):
 
     Settings = MAdaSettings
     settings: MAdaSettings
+    replayable = True
 
     def setup(self) -> None:
         super().setup()
@@ -46,8 +47,8 @@ class MAda(Ada):
         }
 
     def learn(self, engine: Engine) -> None:
-        batch = engine.batch()
-        if engine.step < self.due[0]:
+        batch, (_, rounds) = engine.batch(), engine.phase
+        if not rounds:
             engine.update("model", lambda: {"source": self.task.loss(self.network(batch.images), batch.labels)})
         else:
             places = (torch.rand_like(batch.labels, dtype=torch.float64) * self.filled).long()
@@ -71,7 +72,7 @@ class MAda(Ada):
                 start, stop = self.bounds[number - 1 : number + 1]
                 images = self.copies[torch.randint(start, stop, (self.settings.batch_size,), device=engine.device)]
             else:
-                images = next(engine.sampler).images
+                images = engine.draw().images
             engine.update("autoencoder", self.autoencoder.loss, images)
             engine.update("critic", self.autoencoder.critic_loss, images)
         super().add_round(engine, number)

@@ -17,6 +17,7 @@ class MeAda(Ada):
 
     Settings = MeAdaSettings
     settings: MeAdaSettings
+    replayable = True
 
     def growth(self, number: int) -> int:
         return 2**number

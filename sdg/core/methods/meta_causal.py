@@ -26,6 +26,7 @@ class MetaCausal(Method):
 
     Settings = MetaCausalSettings
     settings: MetaCausalSettings
+    splittable = True
     head = "causal"
     network: CausalNetwork
 

@@ -24,6 +24,7 @@ class MixStyle(Method):
 
     Settings = MixStyleSettings
     settings: MixStyleSettings
+    replayable = splittable = True
     tasks = ("classification", "depth")
 
     def setup(self) -> None:

@@ -17,6 +17,7 @@ class Mixup(Method):
     """Train on blends of two images from different domains, and of their labels (Xu et al. 2020)."""
 
     Settings = MixupSettings
+    splittable = True
 
     def loss(self, batch: Batch) -> Tensor:
         images, labels = self.mix(batch)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sdg.core.data.bank import Batch
+from sdg.core.engine import processes
 from sdg.core.method import Method, MethodSettings
 from sdg.core.stylization import SMALL_IMAGE
 
@@ -27,6 +28,7 @@ class ProRandConv(Method):
 
     Settings = ProRandConvSettings
     settings: ProRandConvSettings
+    splittable = True
 
     @classmethod
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
@@ -41,6 +43,7 @@ class ProRandConv(Method):
     def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
         return [("filtered", self.view(batch.images)) for _ in range(4)]
 
+    @processes.same_draws()
     def view(self, images: Tensor) -> Tensor:
         settings, device = self.settings, images.device
         with torch.autocast(device.type, enabled=False):

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sdg.core.data.bank import Batch
+from sdg.core.engine import processes
 from sdg.core.losses import disagreement
 from sdg.core.method import Method, MethodSettings
 from sdg.settings import Several
@@ -34,6 +35,7 @@ class RandConv(Method):
 
     Settings = RandConvSettings
     settings: RandConvSettings
+    splittable = True
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         logits = self.network(self.inputs(batch)).unflatten(0, (VIEWS, -1))
@@ -48,6 +50,7 @@ class RandConv(Method):
     def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
         return [("filtered", self.view(batch.images)) for _ in range(4)]
 
+    @processes.same_draws()
     def view(self, images: Tensor) -> Tensor:
         """The whole batch through one random filter, which acts on pixels in [−1, 1]."""
         side = self.settings.kernels[torch.randint(len(self.settings.kernels), ())]

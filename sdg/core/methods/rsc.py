@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from sdg.core.data.bank import Batch
+from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.method import Method, MethodSettings
 from sdg.core.styles import spatial_cuts
@@ -24,13 +25,17 @@ class Rsc(Method):
 
     Settings = RscSettings
     settings: RscSettings
+    replayable = splittable = True
 
     def setup(self) -> None:
         self.layer = spatial_cuts(self.network)[-1]
 
+    def phase(self, engine: Engine) -> float:
+        """The share of the batch that is challenged."""
+        return self.settings.challenged if engine.progress < 0.5 else self.settings.challenged_late
+
     def step(self, engine: Engine) -> None:
-        share = self.settings.challenged if engine.progress < 0.5 else self.settings.challenged_late
-        engine.update("model", self.challenged_loss, engine.batch(), share)
+        engine.update("model", self.challenged_loss, engine.batch(), engine.phase)
 
     def challenged_loss(self, batch: Batch, share: float) -> Tensor:
         features = self.network.run(batch.images, until=self.layer)
@@ -46,10 +51,11 @@ class Rsc(Method):
         with torch.no_grad():
             mask = self._mute(features, gradient)
             fall = logits.float().softmax(1) - self._classify(features * mask).float().softmax(1)
-            fall = fall.gather(1, labels[:, None])[:, 0]
-            spared = _all_but_top(fall, round(share * len(fall))) | (fall <= 0)
+            fall = processes.whole(fall.gather(1, labels[:, None])[:, 0])
+            spared = processes.share(_all_but_top(fall, round(share * len(fall))) | (fall <= 0))
             return mask | spared.view(-1, *[1] * (mask.ndim - 1))
 
+    @processes.same_draws()
     def _mute(self, features: Tensor, gradient: Tensor) -> Tensor:
         """One coin decides whether the batch loses its most telling positions or channels."""
         channel_dim = self.network.backbone.channel_dim

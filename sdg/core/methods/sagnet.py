@@ -18,6 +18,7 @@ class SagNet(Method):
     """Learn from content under random styles, and unlearn style (Nam et al. 2021), in DomainBed's form."""
 
     Settings = SagNetSettings
+    replayable = splittable = True
 
     def setup(self) -> None:
         self.style_head = nn.Linear(self.network.width, len(self.sources.classes))

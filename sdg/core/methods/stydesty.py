@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from sdg.core.data.bank import Batch
+from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.losses import alignment, mmd, negative_log_likelihood
@@ -57,6 +58,7 @@ class StyDeSty(StylizingMethod):
 
     Settings = StyDeStySettings
     settings: StyDeStySettings
+    replayable = splittable = True
     head = "gaussian"
     tasks = ("classification", "depth")
 
@@ -104,11 +106,17 @@ class StyDeSty(StylizingMethod):
             "head": Group(self.network.parameters_in(after=self.split)),
         }
 
+    def phase(self, engine: Engine) -> bool:
+        """Whether only the style-transfer network learns."""
+        return self.split == TRANSFER and engine.progress < TRANSFER_SHARE
+
     def step(self, engine: Engine) -> None:
         settings = self.settings
-        if self.split == TRANSFER and engine.progress < TRANSFER_SHARE:
+        if engine.phase:
             for _ in range(settings.head_steps):
                 engine.update("destylizer", self.transfer_loss, engine.batch())
+            # Each process has measured the common style on its own share.
+            processes.average(self.network.blocks[TRANSFER].get_submodule("style").state_dict().values())
             return
         batch = engine.batch()
         if self.split != TRANSFER:
@@ -126,7 +134,7 @@ class StyDeSty(StylizingMethod):
         images = self.inputs(batch, fresh=False)
         terms, embedding = self._compare(images, batch)
         opposed = {name: -value for name, value in terms.items()}
-        return opposed | {"mmd": self.settings.beta * mmd(*self._meanings(images, embedding))}
+        return opposed | {"mmd": self.settings.beta * mmd(*map(processes.whole, self._meanings(images, embedding)))}
 
     def head_loss(self, batch: Batch) -> Tensor:
         return self.paired_loss(self.network(self.inputs(batch)), batch)

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from sdg.core.data.augment import uniform
 from sdg.core.data.sources import Sources
+from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.networks.discriminators import PatchDiscriminator
@@ -24,6 +25,7 @@ class Pool(nn.Module):
         super().__init__()
         self.register_buffer("images", torch.zeros(capacity, 3, *size, dtype=torch.float16))
 
+    @processes.same_draws()
     def forward(self, new: Tensor, seen: int) -> Tensor:
         """Stores the new images until it is full. After that, it swaps each for a stored one half of the time."""
         room = self.images[seen : seen + len(new)]
@@ -38,6 +40,7 @@ class Pool(nn.Module):
 
 
 class CycleGan(Gan):
+    replayable = splittable = True
     scales: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "compact": {"lr": 4e-4, "steps": 3000, "batch_size": 8, "crop": 0.8},
         "published": {"lr": 2e-4, "epochs": 200, "batch_size": 2, "crop": 0.8, "size": 256, "width": 64, "blocks": 9},
@@ -54,12 +57,19 @@ class CycleGan(Gan):
             "discriminators": Group(self.discriminators.parameters(), clip=LARGEST_GRADIENT),
         }
 
+    def phase(self, engine: Engine) -> int:
+        """How many images each pool holds."""
+        return min(engine.step * self.settings.batch_size // 2, self.settings.pool)
+
     def step(self, engine: Engine) -> None:
         images = engine.batch().images
         reals = [images[0::2], images[1::2]]  # a batch alternates between the domains
         fakes: list[Tensor] = []
         engine.update("generators", self.generator_loss, reals, fakes)
-        shown = [pool(fake, engine.step * len(fake)) for pool, fake in zip(self.pools, fakes, strict=True)]
+        shown = [
+            processes.share(pool(processes.whole(fake), engine.phase))
+            for pool, fake in zip(self.pools, fakes, strict=True)
+        ]
         engine.update("discriminators", self.discriminator_loss, reals, shown)
 
     def generator_loss(self, reals: list[Tensor], fakes: list[Tensor]) -> dict[str, Tensor]:

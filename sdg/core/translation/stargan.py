@@ -19,6 +19,7 @@ PENALTY = 10.0
 
 
 class StarGan(Gan):
+    replayable = splittable = True
     scales: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "compact": {"lr": 4e-4, "steps": 8000, "batch_size": 16, "critic_steps": 1},
         "published": {"lr": 1e-4, "steps": 200_000, "batch_size": 16, "size": 128, "width": 64, "blocks": 6},
@@ -34,11 +35,15 @@ class StarGan(Gan):
             "critic": Group(self.critic.parameters(), clip=LARGEST_GRADIENT),
         }
 
+    def phase(self, engine: Engine) -> bool:
+        """Whether it is the generator's turn too."""
+        return (engine.step + 1) % self.settings.critic_steps == 0
+
     def step(self, engine: Engine) -> None:
         batch = engine.batch()
         targets = torch.randint_like(batch.domains, len(self.sources.names))
         engine.update("critic", self.critic_loss, batch, targets)
-        if (engine.step + 1) % self.settings.critic_steps == 0:
+        if engine.phase:
             engine.update("generator", self.generator_loss, batch, targets)
 
     def critic_loss(self, batch: Batch, targets: Tensor) -> dict[str, Tensor]:
