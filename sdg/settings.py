@@ -51,6 +51,10 @@ Size = Annotated[tuple[Side, Side], BeforeValidator(_parse_size), PlainSerialize
 # Written as a YAML list or as a,b,c.
 Several = Annotated[tuple[T, ...], BeforeValidator(split_commas)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+_ADDED = object()
+# A setting that is new since a release, and whose default does what that release did. At its default it is left out
+# of recipes and model files, so finished runs keep their ids and still share a table's column with new ones.
+Added = Annotated[T, _ADDED]
 
 
 class Settings(BaseModel):
@@ -89,7 +93,9 @@ class Settings(BaseModel):
             raise UserError("\n".join(dict.fromkeys(map(_describe, error.errors())))) from None
 
     def dump(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        fields = type(self).model_fields.items()
+        unsaid = {name for name, field in fields if _ADDED in field.metadata and getattr(self, name) == field.default}
+        return self.model_dump(mode="json", exclude=unsaid)
 
 
 def _describe(problem: Any) -> str:

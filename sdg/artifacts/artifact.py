@@ -24,7 +24,7 @@ class Artifact:
 
     @property
     def id(self) -> str:
-        return self.recipe.id
+        return self.manifest.id
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -3,16 +3,18 @@
 import platform
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import yaml
 from filelock import FileLock, Timeout
 
 from sdg.artifacts.artifact import Artifact
-from sdg.artifacts.files import PARTIAL_SUFFIX, file_digest, write_atomically
+from sdg.artifacts.files import PARTIAL, file_digest, write_atomically
 from sdg.artifacts.manifest import MANIFEST, Manifest, Recipe, dump_yaml
 
 RECIPE = "recipe.yaml"
@@ -30,15 +32,16 @@ class Draft:
         self.checkpoint = folder / CHECKPOINT
         self.summary: dict[str, Any] = {}
         self.record: dict[str, Any] = {}
-        for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
-            leftover.unlink()
+        for path in folder.iterdir():
+            if PARTIAL.fullmatch(path.name):
+                path.unlink()
         write_atomically(folder / RECIPE, dump_yaml(asdict(recipe)))
 
     def write(self, name: str, content: bytes | str) -> None:
         write_atomically(self.folder / name, content)
 
     def finish(self) -> Artifact:
-        paths = sorted(path for path in self.folder.iterdir() if path.name not in (RECIPE, CHECKPOINT, LOCK))
+        paths = sorted(filter(_is_result, self.folder.iterdir()))
         with ThreadPoolExecutor() as pool:
             digests = list(pool.map(file_digest, paths))
         files = {
@@ -46,13 +49,41 @@ class Draft:
             for path, digest in zip(paths, digests, strict=True)
         }
         record = {"finished": datetime.now(UTC).isoformat(), **self.record, "versions": _versions()}
-        Manifest(self.recipe, self.summary, record, files).write(self.folder / MANIFEST)
+        Manifest(self.recipe.id, self.recipe, self.summary, record, files).write(self.folder / MANIFEST)
         self.checkpoint.unlink(missing_ok=True)
-        (self.folder / RECIPE).unlink()
+        (self.folder / RECIPE).unlink(missing_ok=True)
         return Artifact(self.folder)
 
 
+def _is_result(path: Path) -> bool:
+    """File browsers, notebooks and NFS drop hidden files into a folder, and change them later."""
+    is_stray = path.name.startswith(".") or path.name.lower() in ("thumbs.db", "desktop.ini")
+    return path.is_file() and not is_stray and path.name not in (RECIPE, CHECKPOINT)
+
+
+def started_recipe(folder: Path) -> Recipe | None:
+    """What an unfinished folder is to become, unless the note of it is damaged. Resuming does not need it."""
+    with suppress(OSError, yaml.YAMLError, TypeError, ValueError):
+        recipe = Recipe(**yaml.load((folder / RECIPE).read_bytes(), yaml.CSafeLoader))
+        return recipe if folder.name.endswith(recipe.id) else None
+    return None
+
+
+def discard(folder: Path) -> None:
+    """Empty a folder whose lock is held, in such an order that a kill leaves an unfinished artifact."""
+    if (folder / MANIFEST).exists():
+        (folder / MANIFEST).replace(folder / RECIPE)
+    for path in sorted(folder.iterdir(), key=lambda path: (path.name == LOCK, path.name == RECIPE)):
+        if not path.is_dir():
+            path.unlink(missing_ok=True)
+    with suppress(OSError):  # the next writer may be in it already
+        folder.rmdir()
+
+
 def is_being_written(folder: Path) -> bool:
+    """Raises `OSError` in a folder that this user may only read."""
+    if not (folder / LOCK).exists():
+        return False
     try:
         with FileLock(folder / LOCK, blocking=False):
             return False

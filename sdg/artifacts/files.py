@@ -1,14 +1,17 @@
 """Digests, and writes that either complete or leave the old file untouched."""
 
+import errno
 import hashlib
 import json
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from sdg.errors import SdgError
 
-PARTIAL_SUFFIX = ".partial"
+PARTIAL = re.compile(r"\..+\.[0-9a-f]{8}\.partial")  # the name of a file while it is being written
 
 
 def file_digest(path: str | Path) -> str:
@@ -21,7 +24,8 @@ def value_digest(value: Any) -> str:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    # Not the process id, which two machines or containers on one disk can share.
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
@@ -29,6 +33,16 @@ def write_atomically(path: Path, content: bytes | str) -> None:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise SdgError(f"Cannot write {path}: {error.strerror}. Finished work is intact.") from None
+        raise SdgError(f"Cannot write {path}: {error.strerror}. {advice_for(error)}") from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def advice_for(error: OSError) -> str:
+    fix = "Make room (`sdg clean` lists what can go)" if is_disk_full(error) else "Put that right"
+    return f"Finished work is intact. {fix}, and run the same command again."

@@ -31,13 +31,14 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Manifest:
+    id: str  # as it was when written, so that lineage holds even if a later version hashes recipes differently
     recipe: Recipe
     summary: dict[str, Any]  # results, small enough to read without opening another file
     record: dict[str, Any]  # circumstances that are not hashed: time, device, paths, library versions
     files: dict[str, dict[str, Any]]  # each file's size and SHA-256
 
     def write(self, path: Path) -> None:
-        content = {"format": FORMAT, "id": self.recipe.id, **asdict(self)}
+        content = {"format": FORMAT, **asdict(self)}
         write_atomically(path, dump_yaml(content | {"digest": value_digest(content)}))
 
     @classmethod
@@ -46,11 +47,13 @@ class Manifest:
             content = yaml.load(path.read_bytes(), yaml.CSafeLoader)
             check_format(content["format"], path)
             intact = content.pop("digest") == value_digest(content)
+        except FileNotFoundError:
+            raise damaged(path, "it is missing") from None
         except (yaml.YAMLError, KeyError, TypeError, ValueError):
             intact = False
         if not intact:
             raise damaged(path, "its content does not match its digest")
-        return cls(Recipe(**content["recipe"]), content["summary"], content["record"], content["files"])
+        return cls(content["id"], Recipe(**content["recipe"]), content["summary"], content["record"], content["files"])
 
 
 def dump_yaml(value: Any) -> str:
@@ -59,7 +62,11 @@ def dump_yaml(value: Any) -> str:
 
 def check_format(version: int, path: Path) -> None:
     if version > FORMAT:
-        raise UserError(f"{path} has format version {version}, and this sdg reads up to {FORMAT}. Upgrade sdg.")
+        raise too_new(path, f"has format version {version}, and this sdg reads up to {FORMAT}")
+
+
+def too_new(path: Path, reason: str) -> UserError:
+    return UserError(f"{path} {reason}. Upgrade sdg. If no newer sdg wrote it, it is damaged: restore it.")
 
 
 def damaged(path: Path, reason: str) -> UserError:

@@ -2,18 +2,22 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from sdg.artifacts.artifact import Artifact
-from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, Draft
+from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, Draft, discard
+from sdg.artifacts.files import is_disk_full
 from sdg.artifacts.manifest import MANIFEST, Recipe
 from sdg.errors import Paused, UserError
 
 StrPath = str | os.PathLike[str]
+
+FOLDER_NAME = re.compile(r".+-(?P<id>[0-9a-f]{10})")
+RESULT_SUFFIXES = (".safetensors", ".jsonl", ".csv", ".png")
 
 
 class Store:
@@ -29,16 +33,7 @@ class Store:
         """Run `make` under a lock, unless the artifact is already finished. A second writer waits or is refused."""
         if finished := finished_at(folder):
             return finished
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UserError(f"Cannot create {folder}: {error.strerror}. Choose another --root.") from None
-        try:
-            # Even the short wait outlasts a `status` that is only probing the lock.
-            lock = FileLock(folder / LOCK).acquire(timeout=-1 if wait else 0.5)
-        except Timeout:
-            raise UserError(f"Another process is writing {folder}. Wait for it, or stop it.") from None
-        with lock:
+        with _lock(folder, wait):
             if finished := finished_at(folder):
                 return finished
             try:
@@ -49,19 +44,19 @@ class Store:
                 raise
             except Exception:
                 if not (folder / CHECKPOINT).exists() and not (folder / MANIFEST).exists():
-                    shutil.rmtree(folder)
+                    discard(folder)
                 raise
 
     def folders(self, *place: str) -> Iterator[Path]:
         """Every artifact folder at or below `place`, finished or not."""
         for folder, subfolders, names in os.walk(self.root.joinpath(*map(slug, place))):
             subfolders.sort()
-            if MANIFEST in names or RECIPE in names:
+            if {MANIFEST, RECIPE}.intersection(names) or _holds_results(Path(folder), names):
                 yield Path(folder)
 
     def finished(self, *place: str) -> list[Artifact]:
         """The finished artifacts at or below `place`, newest first."""
-        artifacts = [Artifact(folder) for folder in self.folders(*place) if (folder / MANIFEST).exists()]
+        artifacts = [Artifact(folder) for folder in self.folders(*place) if was_finished(folder)]
         return sorted(artifacts, key=lambda artifact: artifact.manifest.record["finished"], reverse=True)
 
     def locate(self, artifact_id: str) -> Path | None:
@@ -76,8 +71,8 @@ class Store:
         folder = path.parent if path.is_file() else path if path.is_dir() else self.locate(name)
         if folder is None:
             raise UserError(f"There is no artifact '{name}'. `sdg status` lists those under {self.root}.")
-        if not (folder / MANIFEST).exists():
-            if (folder / RECIPE).exists():
+        if not was_finished(folder):
+            if _is_started(folder):
                 raise UserError(f"{folder} is not finished. Run the command that started it again.")
             raise UserError(f"{folder} is not an artifact: it has no {MANIFEST}.")
         artifact = Artifact(folder)
@@ -86,8 +81,43 @@ class Store:
         return artifact
 
 
+def _lock(folder: Path, wait: bool) -> AcquireReturnProxy:
+    while True:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            # Even the short wait outlasts a `status` that is only probing the lock.
+            with suppress(FileNotFoundError):  # the last holder discarded the folder, so make it again
+                return FileLock(folder / LOCK).acquire(timeout=-1 if wait else 0.5)
+        except Timeout:
+            raise UserError(f"Another process is writing {folder}. Wait for it, or stop it.") from None
+        except OSError as error:
+            if is_disk_full(error):
+                raise
+            raise UserError(f"Cannot write in {folder}: {error.strerror}. Choose another --root.") from None
+
+
+def was_finished(folder: Path) -> bool:
+    """Also true if the manifest has been lost since, so that the rest is neither passed over nor overwritten."""
+    try:
+        names = os.listdir(folder)  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    # A writer may finish or give up between these looks, so their order matters.
+    return (
+        not _is_started(folder) and _holds_results(folder, names) and all((folder / name).exists() for name in names)
+    ) or (folder / MANIFEST).exists()
+
+
+def _is_started(folder: Path) -> bool:
+    return (folder / RECIPE).exists() or (folder / CHECKPOINT).exists()
+
+
+def _holds_results(folder: Path, names: list[str]) -> bool:
+    return bool(FOLDER_NAME.fullmatch(folder.name)) and any(name.endswith(RESULT_SUFFIXES) for name in names)
+
+
 def finished_at(folder: Path) -> Artifact | None:
-    if not (folder / MANIFEST).exists():
+    if not was_finished(folder):
         return None
     artifact = Artifact(folder)
     artifact.check_sizes()

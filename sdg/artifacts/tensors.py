@@ -39,10 +39,10 @@ def read_tensors(path: Path) -> tuple[Arrays, Any]:
             check_format(header["format"], path)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         intact = header["checksum"] == _checksum(arrays, header["metadata"])
-    except (SafetensorError, KeyError, TypeError, ValueError):
+    except (SafetensorError, AttributeError, KeyError, TypeError, ValueError):
         intact = False
     if not intact:
-        raise UserError(f"{path} is damaged, or was not written by sdg. Restore it, or delete it and run again.")
+        raise UserError(f"{path} is damaged, or was not written by sdg. Restore it, or delete it and make it again.")
     return arrays, header["metadata"]
 
 
@@ -55,6 +55,15 @@ def map_tensors(path: Path) -> Arrays:
         )
         for name, entry in entries.items()
     }
+
+
+def peek_metadata(path: Path) -> Any:
+    """The metadata without reading the tensors, and so unchecked. None if even that much is damaged."""
+    try:
+        with safe_open(path, "np") as file:
+            return json.loads((file.metadata() or {})[_KEY])["metadata"]
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+        return None
 
 
 def read_header(path: Path) -> tuple[int, dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Parse, call one stage, print. Stages are imported inside the commands, so that `--help` starts at once."""
 
+import os
 import signal
 import sys
 
@@ -23,15 +24,30 @@ for module in (data, training, shipping, reporting, store):
 def main(arguments: list[str] | None = None) -> None:
     previous = signal.signal(signal.SIGTERM, _pause)
     try:
-        app(arguments, prog_name="sdg")
+        try:
+            app(arguments, prog_name="sdg")
+        finally:
+            _flush()
     except SdgError as error:
         print(error if isinstance(error, Paused) else f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        from sdg.artifacts.files import advice_for
+
+        print(f"Error: {error}. {advice_for(error)}", file=sys.stderr)
         sys.exit(SdgError.exit_status)
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _flush() -> None:
+    """Output that was sent to a full disk fails here, where it can be explained, and not as Python exits."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise OSError(error.errno, error.strerror, "standard output") from None
 
 
 def _pause(*_: object) -> None:

@@ -17,7 +17,7 @@ def inspect(store: Store, reference: StrPath) -> str:
         {
             "folder": str(artifact.folder),
             "kind": recipe.kind,
-            "id": recipe.id,
+            "id": artifact.id,
             "revision": recipe.revision,
             "settings": recipe.settings,
             "data": recipe.data,

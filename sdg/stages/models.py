@@ -25,6 +25,7 @@ from sdg.stages.datasets import Dataset
 
 MODEL = "model.safetensors"
 CALIBRATION_IMAGES = 5000  # plenty for one number
+_MATCH_VERSIONS = "Upgrade sdg, or install the versions of sdg and timm that its run's manifest records."
 
 
 def write_state(path: Path, tensors: Mapping[str, Tensor], metadata: Any) -> None:
@@ -54,9 +55,17 @@ def load_model(path: Path, device: torch.device) -> tuple[Network, dict[str, Any
     tensors, metadata = read_state(path)
     if "blueprint" not in metadata:
         raise UserError(f"{path} is not a model written by `sdg train`.")
-    with torch.random.fork_rng(devices=()):  # the weights drawn here are replaced, so they leave no trace
-        network = build_network(Blueprint.parse(metadata["blueprint"]))
-    network.load_state_dict(tensors)
+    try:
+        with torch.random.fork_rng(devices=()):  # the weights drawn here are replaced, so they leave no trace
+            network = build_network(Blueprint.parse(metadata["blueprint"]))
+    except UserError as error:
+        reason = str(error).partition(". ")[0].rstrip(".")
+        raise UserError(f"{path} holds a network that cannot be built here ({reason}). {_MATCH_VERSIONS}") from None
+    try:
+        network.load_state_dict(tensors)
+    except RuntimeError:
+        name = network.blueprint.backbone
+        raise UserError(f"The weights in {path} do not fit the {name} that is built here. {_MATCH_VERSIONS}") from None
     place(network, device).eval().requires_grad_(False)
     if metadata["temperature"] != 1:
         # A hook, so that it holds for a network with any kind of head or forward.

@@ -1,10 +1,10 @@
 """`status`: every artifact under a root, and how far along it is."""
 
-import json
 from pathlib import Path
 
-from sdg.artifacts.draft import CHECKPOINT, LOG, is_being_written
+from sdg.artifacts.draft import CHECKPOINT, is_being_written, started_recipe
 from sdg.artifacts.store import Store, finished_at
+from sdg.artifacts.tensors import peek_metadata
 from sdg.errors import UserError
 from sdg.stages.columns import columns
 
@@ -22,12 +22,25 @@ def state_of(folder: Path) -> tuple[str, str]:
     except UserError:
         return "damaged", "`sdg inspect` says how"
     if artifact:
-        return "finished", f"{sum(file['bytes'] for file in artifact.manifest.files.values()) / 1e6:,.1f} MB"
-    return "running" if is_being_written(folder) else "interrupted", _saved_step(folder)
+        return "finished", file_size(sum(file["bytes"] for file in artifact.manifest.files.values()))
+    try:
+        state = "running" if is_being_written(folder) else "interrupted"
+    except OSError:  # a reader may not try another user's lock
+        state = "unfinished"
+    return state, saved_step(folder)
 
 
-def _saved_step(folder: Path) -> str:
+def saved_step(folder: Path) -> str:
     if not (folder / CHECKPOINT).exists():
         return "no checkpoint"
-    rows = (folder / LOG).read_text().splitlines() if (folder / LOG).exists() else []
-    return f"saved past step {json.loads(rows[-1])['step']}" if rows else "saved"
+    saved, recipe = peek_metadata(folder / CHECKPOINT), started_recipe(folder)
+    if not saved or "step" not in saved:
+        return "damaged checkpoint"
+    return f"saved at step {saved['step']}" + (f" of {recipe.settings['steps']}" if recipe else "")
+
+
+def file_size(count: int) -> str:
+    for name, unit in (("GB", 10**9), ("MB", 10**6)):
+        if count >= unit:
+            return f"{count / unit:,.1f} {name}"
+    return f"{count / 1000:.1f} kB"
