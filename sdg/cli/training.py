@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
+from sdg.errors import UserError
 
 if TYPE_CHECKING:
     from sdg.artifacts.artifact import Artifact
@@ -103,6 +104,8 @@ def sweep(
     method: Annotated[str | None, Option(metavar="NAMES", help="Only the runs of these methods.")] = None,
     assignments: o.Assignments = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the work and estimate its time.")] = False,
+    jobs: Annotated[int, Option(metavar="N", help="Jobs at a time on each GPU, or on the CPU.")] = 1,
+    slurm: Annotated[bool, Option("--slurm", help="Submit the jobs to Slurm, as --set slurm.NAME=VALUE says.")] = False,
     device: o.Device = None,
     max_minutes: o.MaxMinutes = None,
     root: o.Root = None,
@@ -110,9 +113,18 @@ def sweep(
     """Run whatever a table still needs."""
     from sdg.stages.config import gather
     from sdg.stages.job import Workspace
+    from sdg.stages.sweep.ending import Incomplete
     from sdg.stages.sweep.preset import Narrowing
     from sdg.stages.sweep.run import sweep
 
     narrowing = Narrowing.parse(gather(None, (), seeds=seeds, source=source, method=method))
     workspace, values = Workspace(root, device, max_minutes), gather(None, assignments or ())
-    print(sweep(workspace, preset, path, lists, narrowing, values, dry_run), end="")
+    cluster = {name.removeprefix("slurm."): values.pop(name) for name in list(values) if name.startswith("slurm.")}
+    if cluster and not slurm:
+        raise UserError("The slurm settings do nothing without --slurm.")
+    try:
+        text = sweep(workspace, preset, path, lists, narrowing, values, dry_run, jobs, cluster if slurm else None)
+    except Incomplete as error:
+        print(error.tables, end="")
+        raise
+    print(text, end="")

@@ -8,13 +8,26 @@ from contextlib import contextmanager
 from rich.console import Console
 
 SECONDS_BETWEEN_LINES = 15
+REFRESHES_PER_SECOND = 2
 
 # Names come from users, so nothing in them is ever read as markup.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
+Listener = Callable[[str], None]
+_messages: Listener | None = None
+_statuses: Listener | None = None
+
+
+def relay(messages: Listener, statuses: Listener | None) -> None:
+    """Hand everything to the process that has the terminal. Without `statuses`, progress comes as messages."""
+    global _messages, _statuses
+    _messages, _statuses = messages, statuses
+
 
 def say(message: str) -> None:
-    if console.is_terminal:
+    if _messages:
+        _messages(message)
+    elif console.is_terminal:
         console.print(message)
     else:
         print(time.strftime("%H:%M:%S"), message, file=sys.stderr, flush=True)
@@ -51,7 +64,18 @@ def track(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]
 
 @contextmanager
 def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], None] | None]:
-    if not console.is_terminal:
+    if tell := _statuses:
+        told = 0.0
+
+        def draw(completed: int, text: str) -> None:
+            nonlocal told
+            if time.monotonic() - told >= 1 / REFRESHES_PER_SECOND:
+                told = time.monotonic()
+                tell(f"{completed}/{total}, {text}")
+
+        yield draw
+        return
+    if _messages or not console.is_terminal:
         yield None
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -62,7 +86,12 @@ def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], Non
     status = TextColumn("{task.fields[status]}", markup=False, table_column=Column(no_wrap=True, ratio=1))
     columns = (name, BarColumn(12), MofNCompleteColumn(), status)
     with Progress(
-        *columns, console=console, expand=True, transient=True, redirect_stdout=False, refresh_per_second=2
+        *columns,
+        console=console,
+        expand=True,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=REFRESHES_PER_SECOND,
     ) as bar:
         task = bar.add_task(title.split()[0], total=total, completed=done, status="")
         yield lambda completed, text: bar.update(task, completed=completed, status=text)

@@ -56,7 +56,7 @@ def test_a_dry_run_writes_nothing(sdg, workspace):
 def test_every_shipped_preset_plans_inputs_before_their_users(workspace, name):
     preset, planned = load_preset(name), set()
     overrides = {"weights": "none"} if name == "pacs-alexnet" else {}
-    for job in plan(workspace, preset, data_for(workspace, preset, None, None, dry_run=True), Narrowing(), overrides):
-        assert set(job.recipe.inputs.values()) <= planned
-        planned.add(job.id)
+    for task in plan(workspace, preset, data_for(workspace, preset, None, None, dry_run=True), Narrowing(), overrides):
+        assert set(task.needs) <= planned
+        planned.add(task.id)
     assert planned

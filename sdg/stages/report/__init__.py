@@ -1,5 +1,7 @@
 """`report`: every evaluation as tables and figures. It does not import torch, and only HTML imports matplotlib."""
 
+import csv
+import io
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,10 +16,10 @@ from sdg.stages.report.comparisons import MAIN_MEASURES, comparisons
 from sdg.stages.report.latex import latex
 from sdg.stages.report.markdown import markdown
 from sdg.stages.report.output import write_output
-from sdg.stages.report.scores import PUBLIC_COLUMNS, read_scores, score_table
+from sdg.stages.report.scores import PUBLIC_COLUMNS, read_scores, score_rows, tuning_of
 from sdg.stages.report.tables import Table
 from sdg.stages.report.tensorboard import convert_logs
-from sdg.stages.spreadsheet import to_csv
+from sdg.stages.spreadsheet import as_cell
 
 SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html", ".htm": "html"}
 FORMATS = ("markdown", "csv", "latex", "html", "tensorboard")
@@ -64,7 +66,7 @@ def render(
 ) -> str:
     """HTML draws on the runs in `store`. Markdown and LaTeX link `figures`, the caption of each file beside them."""
     if format == "csv":
-        return to_csv(score_table(evaluations).sort_values(PUBLIC_COLUMNS))
+        return _csv(evaluations)
     compared = comparisons(read_scores(evaluations))
     if format == "html":
         from sdg.stages.report.html import html
@@ -72,6 +74,14 @@ def render(
         return html(compared, remarks, Archive(store))
     tables = [Table(comparison) for comparison in compared if comparison.measure in MAIN_MEASURES]
     return {"markdown": markdown, "latex": latex}[format](tables, remarks, figures or {})
+
+
+def _csv(evaluations: Sequence[Artifact]) -> str:
+    """Without pandas, whose import takes longer than the rest of a report."""
+    text, rows = io.StringIO(), sorted(score_rows(read_scores(evaluations)))
+    cells = [[as_cell(value) if isinstance(value, str) else value for value in row] for row in rows]
+    csv.writer(text, lineterminator="\n").writerows([PUBLIC_COLUMNS, *cells])
+    return text.getvalue()
 
 
 def _save_mixtures(store: Store, evaluations: Sequence[Artifact], report: Path) -> dict[str, str]:
@@ -88,9 +98,12 @@ def _save_mixtures(store: Store, evaluations: Sequence[Artifact], report: Path) 
 def _left_out(store: Store, evaluations: Sequence[Artifact], dataset: str | None) -> list[str]:
     """The runs that are in no table."""
     scored = {evaluation.recipe.inputs["run"] for evaluation in evaluations}
+    tried = {run for evaluation in evaluations for run in tuning_of(evaluation).get("runs", ())}
     runs = [run for run in store.folders("train", *filter(None, [dataset])) if id_of(run) not in scored]
+    beaten, runs = sum(id_of(run) in tried for run in runs), [run for run in runs if id_of(run) not in tried]
     reasons = {
         "not finished": [run for run in runs if not (run / MANIFEST).exists()],
         "not evaluated": [run for run in runs if (run / MANIFEST).exists()],
     }
-    return [f"Left out, {reason}: {listed(folders, 50)}." for reason, folders in reasons.items() if folders]
+    remarks = [f"Left out, {reason}: {listed(folders, 50)}." for reason, folders in reasons.items() if folders]
+    return remarks + [f"Left out, beaten on source validation: {beaten} of the trials."] * bool(beaten)

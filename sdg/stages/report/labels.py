@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from sdg.settings import as_written
-from sdg.stages.report.scores import Score
+from sdg.stages.report.scores import TUNED, Score
 
 # Settings that say how long and how hard a method is trained. Every other one changes what the method is.
 TRAINING_SETTINGS = frozenset(
@@ -26,6 +26,8 @@ def defining_settings(configuration: Mapping[str, Any], departures: Collection[s
     """The settings by which a run is not the plain method."""
 
     def defines(name: str, value: Any) -> bool:
+        if TUNED in (name, value):
+            return name == TUNED
         match name:
             case "cut":
                 return bool(value) and configuration["method"] != ALWAYS_CUT

@@ -1,19 +1,21 @@
 """What a reader must know to trust a table: how each column was run, what is missing, and what was published."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from sdg.errors import listed
 from sdg.settings import as_written
 from sdg.stages.report.comparisons import DEPTH, Column, Comparison, grouped
 from sdg.stages.report.labels import label
 from sdg.stages.report.published import PublishedColumn
-from sdg.stages.report.scores import PROXY
+from sdg.stages.report.scores import PROXY, TUNED
 
 SELECTION_RULES = {
     "last": "the last step",
     "validation": "the step that scored best on source validation",
     "average": "the mean over the second half of training",
     "swad": "the SWAD mean, chosen by source validation loss",
+    TUNED: "the tuned rule",
 }
 TRANSLATOR_SIZES = ("scale", "width", "blocks", "epochs", "steps", "imported")
 MEANINGS = {
@@ -39,6 +41,7 @@ def run_notes(comparison: Comparison) -> list[str]:
         comparison.is_superseded and "Some of the images have changed since; a table above has the newer scores.",
         *_absent_domains(comparison),
         *_training(comparison.columns),
+        *_tuning(comparison.columns),
         *_by_sentence({column.label: _gaps(column, comparison) for column in comparison.columns}),
         *_by_sentence({column.label: _repeats(column) for column in comparison.columns}),
         *_evaluation_notes(comparison),
@@ -80,6 +83,7 @@ def _training(columns: list[Column]) -> Iterator[str]:
 def _facts(column: Column) -> list[str]:
     configuration = column.configuration
     stated = {"steps", "batch_size", "size", "selection", "cut", "seed", "backbone", *column.named}
+    stated.update(configuration.get(TUNED, ()))
     facts = ["{steps} steps of {batch_size}".format_map(configuration), f"{configuration['size']} px"]
     facts += [f"{name}={as_written(configuration[name])}" for name in column.departures if name not in stated]
     if configuration["cut"] == "searched":
@@ -92,6 +96,27 @@ def _facts(column: Column) -> list[str]:
     if known := {name: value for name, value in sizes.items() if value != "none"}:
         facts.append(label("translators", known))
     return [*facts, _seeds(column.seeds), f"weights from {SELECTION_RULES[configuration['selection']]}"]
+
+
+def _tuning(columns: list[Column]) -> Iterator[str]:
+    tuned = [column for column in columns if TUNED in column.configuration]
+    if tuned:
+        yield (
+            "Tuned by training-domain validation: for each source and seed, the trial with the best "
+            f"{tuned[0].scores[0].tuning['criterion']} on held-out source images, then the lowest loss on them. "
+            "The choice saw no target."
+        )
+    for column in tuned:
+        winners = {(score.source, score.seed): score for score in column.kept.values()}
+        choices = [
+            f"{score.tuned} for {source}, seed {seed}" + (f" ({_failed(score.tuning)})" * bool(score.tuning["failed"]))
+            for (source, seed), score in sorted(winners.items())
+        ]
+        yield f"{column.label}: tried {column.configuration['space']}. Chose {'; '.join(choices)}."
+
+
+def _failed(tuning: Mapping[str, Any]) -> str:
+    return f"{tuning['failed']} of {tuning['failed'] + len(tuning['runs'])} trials failed"
 
 
 def _gaps(column: Column, comparison: Comparison) -> str:

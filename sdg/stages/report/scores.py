@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.files import value_digest
 from sdg.settings import as_written
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 PUBLIC_COLUMNS = [
     *("dataset", "method", "backbone", "source", "target", "seed", "metric", "value", "n"),
-    *("protocol", "selection", "cut", "variant", "run", "evaluation", "scoring", "irregularities"),
+    *("protocol", "selection", "cut", "variant", "run", "evaluation", "scoring", "irregularities", "tuned"),
 ]
 ACCURACY, PROXY = "accuracy", "proxy_accuracy"
 CLEAN = "clean"  # the proxy's target that has no shift
+TUNED = "tuned"  # stands in a configuration for each value that was chosen on source validation
 DEPTH_METRICS = ("delta1", "delta2", "delta3", "abs_rel", "sq_rel", "rmse", "rmse_log")
 
 
@@ -45,6 +47,7 @@ class Score:
     variant: str  # the configuration's digest
     scoring: str  # how depth was scored
     irregularities: str
+    tuned: str  # the values that were chosen on source validation
 
     @property
     def cell(self) -> Cell:
@@ -54,6 +57,10 @@ class Score:
     def trained(self) -> dict[str, Any]:
         """The evaluation's copy of the run's settings and summary."""
         return self.evaluation.summary["run"]
+
+    @property
+    def tuning(self) -> dict[str, Any]:
+        return tuning_of(self.evaluation)
 
     @property
     def fingerprints(self) -> dict[tuple[str, str], str]:
@@ -69,19 +76,31 @@ def read_scores(evaluations: Iterable[Artifact]) -> list[Score]:
     return [score for evaluation in newest_first for score in _scores_of(evaluation)]
 
 
-def score_table(evaluations: Iterable[Artifact]) -> pd.DataFrame:
+def tuning_of(evaluation: Artifact) -> dict[str, Any]:
+    """For a sweep's winner, the `names` and `space` of what was tuned, and the `runs` that it was chosen among."""
+    return evaluation.settings.get("tuning", {})
+
+
+def score_table(evaluations: Iterable[Artifact]) -> "DataFrame":
+    from pandas import DataFrame
+
+    return DataFrame(score_rows(read_scores(evaluations)), columns=PUBLIC_COLUMNS)
+
+
+def score_rows(scores: Iterable[Score]) -> list[list[Any]]:
     """One row per score. When a run met the same images twice, the newer evaluation gives the row."""
     rows: dict[object, list[Any]] = {}
-    for score in read_scores(evaluations):
+    for score in scores:
         images = score.fingerprints.get((score.dataset, score.target))
         row = [score.evaluation.id if name == "evaluation" else getattr(score, name) for name in PUBLIC_COLUMNS]
-        rows.setdefault((score.run, score.dataset, score.cell, images, score.scoring), row)
-    return pd.DataFrame(list(rows.values()), columns=PUBLIC_COLUMNS)
+        rows.setdefault((score.run, score.variant, score.dataset, score.cell, images, score.scoring), row)
+    return list(rows.values())
 
 
 def _scores_of(evaluation: Artifact) -> Iterator[Score]:
     summary, run = evaluation.summary, evaluation.summary["run"]
-    settings, configuration = run["settings"], _configuration(run)
+    settings, tuning = run["settings"], tuning_of(evaluation)
+    configuration = _configuration(run) | _hidden_by(tuning, run)
     shared: dict[str, Any] = {name: settings[name] for name in ("method", "backbone", "seed", "selection")} | {
         "evaluation": evaluation,
         "dataset": evaluation.settings["dataset"],
@@ -92,6 +111,7 @@ def _scores_of(evaluation: Artifact) -> Iterator[Score]:
         "configuration": configuration,
         "variant": value_digest(configuration)[:10],
         "irregularities": "; ".join(summary["irregularities"]),
+        "tuned": " ".join(f"{name}={as_written(settings.get(name, 'default'))}" for name in tuning.get("names", ())),
     }
     # A proxy is measured on the run's own data, whichever data set the evaluation is of.
     proxy: dict[str, Any] = shared | {"dataset": settings["dataset"], "protocol": "proxy"}
@@ -128,3 +148,12 @@ def _configuration(run: dict[str, Any]) -> dict[str, Any]:
     if "search" in run["input_settings"]:
         configuration["cut"] = "searched"
     return configuration
+
+
+def _hidden_by(tuning: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
+    """Winners of one space share a column whatever values they won with, and never one with untuned runs."""
+    if not tuning:
+        return {}
+    inherited = [f"search.{name}" for name in ("size", "weights") if name in tuning["names"]]
+    names = [*tuning["names"], *(inherited if "search" in run["input_settings"] else ())]
+    return dict.fromkeys(names, TUNED) | {TUNED: tuning["names"], "space": tuning["space"]}

@@ -1,12 +1,21 @@
 """The data set of a sweep."""
 
-from sdg.artifacts.store import StrPath
+from pathlib import Path
+
+from filelock import FileLock
+
+from sdg.artifacts.store import StrPath, slug
 from sdg.stages.datasets import Dataset, Domain, find_dataset, versions
 from sdg.stages.job import Workspace
 from sdg.stages.prepare import data_settings, prepare_data
 from sdg.stages.progress import say
 from sdg.stages.sources import BENCHMARKS
 from sdg.stages.sweep.preset import Preset
+
+
+def notes_folder(workspace: Workspace) -> Path:
+    """What sweeps keep besides artifacts and tables. It can be deleted when none is running or queued."""
+    return workspace.root / "sweeps"
 
 
 def data_for(
@@ -19,7 +28,8 @@ def data_for(
     if ready and (dry_run or not (path or lists)):
         return ready[0]
     if not dry_run:
-        return Dataset.of(prepare_data(workspace, name, path, preset.data, lists))
+        with FileLock(notes_folder(workspace) / f"{slug(name)}.lock"):  # another copy of the sweep waits its turn
+            return Dataset.of(prepare_data(workspace, name, path, preset.data, lists))
     if name not in BENCHMARKS:
         return find_dataset(workspace, name)
     say(f"{name} would be prepared first")

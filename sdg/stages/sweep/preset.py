@@ -1,6 +1,6 @@
 """The YAML description of a sweep, and its expansion into the settings of each run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ from sdg.artifacts.store import StrPath
 from sdg.errors import UserError, unknown
 from sdg.settings import Settings, Several, split_commas
 from sdg.stages.config import Values, read_config, read_yaml
+from sdg.stages.sweep.draws import Range
 
 PRESETS = Path(__file__).parent.parent / "presets"
 
@@ -24,6 +25,12 @@ class Experiment(Settings):
     """The settings of each run, starting with its `method`."""
     grid: dict[str, Several[Any]] = Field(default_factory=dict)
     """Each row runs with every combination of these values."""
+    choose: Several[str] = ()
+    """Settings of the grid of which only the best value on source validation is evaluated."""
+    random: dict[str, Range] = Field(default_factory=dict)
+    """Settings to draw at random. Only the best draw on source validation is evaluated."""
+    trials: int = Field(20, ge=1, le=1000)
+    """How many draws each row gets, for each seed and set of sources."""
     search: Values = Field(default_factory=dict)
     """Settings of the searches that rows need."""
     translators: Values = Field(default_factory=dict)
@@ -38,8 +45,21 @@ class Experiment(Settings):
     @model_validator(mode="after")
     def _leave_to_the_sweep(self) -> Self:
         for name, key in {"seed": "seeds", "source": "sources", "dataset": "dataset"}.items():
-            if any(name in values for values in (self.settings, self.grid, *self.rows)):
+            if any(name in values for values in (self.settings, self.grid, self.random, *self.rows)):
                 raise ValueError(f"'{name}' is not a setting of a row. Use the sweep's own key `{key}`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_tuning(self) -> Self:
+        if "trials" in self.model_fields_set and not self.random:
+            raise ValueError("`trials` counts random draws, and there is no `random`")
+        for name in (*self.choose, *self.random):
+            if name in ("method", "backbone"):
+                raise ValueError(f"each {name} has its own place in a table, so it cannot be tuned. Use rows")
+            if name in self.choose and not self.grid.get(name):
+                raise ValueError(f"`choose` names '{name}', which has no values in `grid`")
+            if name in self.random and name in self.grid:
+                raise ValueError(f"'{name}' is in both `grid` and `random`")
         return self
 
     def source_sets(self, domains: Sequence[str]) -> list[list[str]]:
@@ -50,8 +70,14 @@ class Experiment(Settings):
         return [split_commas(names) for names in ([self.sources] if isinstance(self.sources, str) else self.sources)]
 
     def runs(self) -> Iterator[Values]:
-        for row, choice in product(self.rows, product(*self.grid.values())):
-            yield self.settings | row | dict(zip(self.grid, choice, strict=True))
+        """What is reported row by row, without the settings that are tuned."""
+        grid = {name: values for name, values in self.grid.items() if name not in self.choose}
+        for row, choice in product(self.rows, combinations(grid)):
+            yield self.settings | row | choice
+
+
+def combinations(grid: Mapping[str, Sequence[Any]]) -> list[Values]:
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
 class Preset(Settings):

@@ -1,25 +1,26 @@
-"""Running a sweep's jobs in order."""
+"""`sweep`, from the preset to the tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sdg.artifacts.artifact import Artifact
-from sdg.artifacts.files import write_atomically
 from sdg.artifacts.store import StrPath, slug
-from sdg.core.engine.device import describe_device, select_device
-from sdg.errors import Paused
-from sdg.stages import evaluate, train
+from sdg.errors import Paused, SdgError, UserError
 from sdg.stages.columns import columns
-from sdg.stages.evidence import SAMPLES
-from sdg.stages.job import Job, Workspace
+from sdg.stages.job import Workspace
 from sdg.stages.progress import duration, say
-from sdg.stages.report import render
+from sdg.stages.sweep.board import board
 from sdg.stages.sweep.data import data_for
+from sdg.stages.sweep.ending import conclude, describe_failures, results_of
+from sdg.stages.sweep.estimate import time_tasks, time_to_finish
 from sdg.stages.sweep.plan import plan
 from sdg.stages.sweep.preset import Narrowing, load_preset
-
-ILLUSTRATED = ("stydesty", "cyclemix")
+from sdg.stages.sweep.schedule import Schedule
+from sdg.stages.sweep.slots import Slot, parallelism, slots_for
+from sdg.stages.sweep.slurm import SlurmSettings, submit
+from sdg.stages.sweep.tasks import Results, Task
+from sdg.stages.sweep.worker import Worker
 
 
 def sweep(
@@ -30,40 +31,78 @@ def sweep(
     narrowing: Narrowing | None = None,
     overrides: Mapping[str, Any] | None = None,
     dry_run: bool = False,
+    jobs: int = 1,
+    slurm: Mapping[str, Any] | None = None,
 ) -> str:
-    """The sweep's tables as Markdown or, for a dry run, its list of jobs."""
-    preset, device = load_preset(reference), describe_device(select_device(workspace.device))
+    """The sweep's tables as Markdown or, for a dry run, its list of jobs. Nothing, if Slurm has the work in hand."""
+    preset, name = load_preset(reference), slug(Path(reference).stem)
+    if slurm is not None and jobs != 1:
+        raise UserError("--jobs is for this machine. Under Slurm, use --set slurm.parallel=N.")
+    cluster = None if slurm is None else SlurmSettings.of(slurm, workspace.device)
+    slots = [] if cluster else slots_for(workspace.device, jobs)
     dataset = data_for(workspace, preset, path, lists, dry_run)
-    jobs = plan(workspace, preset, dataset, narrowing or Narrowing(), overrides or {})
-    waiting = [job for job in jobs if not job.is_finished]
-    if waiting:
-        say(f"Timing a few steps on {device}")
-    seconds = {job.id: job.estimate() for job in waiting}
-    say(f"{len(waiting)} of {len(jobs)} jobs to run: about {duration(sum(seconds.values()))} on {device}")
-    if dry_run:
-        rows = [(duration(seconds[job.id]) if job.id in seconds else "finished", job.title, job.id) for job in jobs]
-        return columns([("TIME", "JOB", "ID"), *rows]) + "\n"
+    tasks = plan(workspace, preset, dataset, narrowing or Narrowing(), overrides or {})
+    results = results_of(workspace, tasks)
+    waiting = [task for task in tasks if not task.is_settled(results)]
+    count, failures = f"{len(waiting)} of {len(tasks)} jobs to run", dict[str, SdgError]()
 
-    for number, job in enumerate(waiting):
-        if number and workspace.is_out_of_time:
-            raise Paused(f"Out of time with {len(waiting) - number} jobs left. Run the same command to go on.")
-        job.run()
-    return _report(workspace, slug(Path(reference).stem), jobs)
+    if cluster or not waiting:
+        say(count)
+        if dry_run:
+            return _listing(tasks, results, {})
+        if cluster and waiting:
+            submit(workspace, name, tasks, cluster)
+            return ""
+    else:
+        with _workers(workspace, slots[: 1 if dry_run else len(waiting)]) as workers:
+            seconds = _estimate(count, waiting, workers[0], slots, dry_run)
+            if dry_run:
+                return _listing(tasks, results, seconds)
+            failures = _run(workspace, tasks, waiting, workers)
+        results = results_of(workspace, tasks)
+    return conclude(workspace, name, tasks, results, failures)
 
 
-def _report(workspace: Workspace, name: str, jobs: list[Job]) -> str:
-    folder = workspace.root / "reports"
-    folder.mkdir(exist_ok=True)
-    runs = {job.recipe.settings["method"]: job for job in jobs if job.recipe.kind == train.KIND}
-    figures = {}
-    for method in (method for method in ILLUSTRATED if method in runs):
-        picture = folder / f"{name}-{method}.png"
-        write_atomically(picture, Artifact(runs[method].folder).file(SAMPLES).read_bytes())
-        figures[picture.name] = f"What {method} trains on"
-        say(f"Picture: {picture}")
-    evaluations = [Artifact(job.folder) for job in jobs if job.recipe.kind == evaluate.KIND]
-    markdown = render(evaluations, "markdown", figures=figures)
-    write_atomically(folder / f"{name}.md", markdown)
-    write_atomically(folder / f"{name}.csv", render(evaluations, "csv"))
-    say(f"Tables: {folder / name}.md and .csv")
-    return markdown
+@contextmanager
+def _workers(workspace: Workspace, slots: list[Slot]) -> Iterator[list[Worker]]:
+    workers = [Worker(workspace, slot) for slot in slots]
+    try:
+        yield workers
+    except KeyboardInterrupt:
+        raise Paused("Stopped. Run the same command to go on.") from None
+    finally:
+        for worker in workers:
+            worker.end()
+
+
+def _estimate(count: str, waiting: list[Task], worker: Worker, slots: list[Slot], dry_run: bool) -> dict[str, float]:
+    worker.ask(time_tasks, waiting, not dry_run)
+    while not worker.listen():
+        pass
+    if isinstance(worker.answer, SdgError):
+        if dry_run or isinstance(worker.answer, Paused):
+            raise worker.answer
+        say(f"{count}. They could not be timed. {worker.answer}")
+        return {}
+    device, seconds = worker.answer
+    total = duration(time_to_finish(waiting, seconds, parallelism(slots)))
+    say(f"{count}: about {total} on {device}" + f", {len(slots)} at a time" * (len(slots) > 1))
+    return seconds
+
+
+def _run(workspace: Workspace, tasks: list[Task], waiting: list[Task], workers: list[Worker]) -> dict[str, SdgError]:
+    schedule = Schedule(workspace, waiting, workers)
+    with board(schedule) as show:
+        schedule.run(show)
+    if schedule.left:
+        if schedule.failures:
+            say(describe_failures(tasks, schedule.failures))
+        cause = "Out of time" if workspace.is_out_of_time else "Stopped"
+        raise Paused(f"{cause} with {len(schedule.left)} jobs left. Run the same command to go on.")
+    return schedule.failures
+
+
+def _listing(tasks: list[Task], results: Results, seconds: Mapping[str, float]) -> str:
+    times = {task.id: "finished" for task in tasks if task.is_settled(results)}
+    times |= {name: duration(value) for name, value in seconds.items()}
+    return columns([("TIME", "JOB", "ID"), *((times.get(task.id, "?"), task.title, task.id) for task in tasks)]) + "\n"
