@@ -45,7 +45,7 @@ class Predictions:
         output: StrPath | None = None,
     ) -> None:
         file = find_model(workspace, run)
-        self.model = Model(file, workspace.device)
+        self.model = Model(file, workspace.device).fused()
         self.paths, self.top_k, self.reject_below = [os.fspath(path) for path in paths], top_k, reject_below
         self.output = None if output is None else Path(output).expanduser()
         self.failures: list[str] = []

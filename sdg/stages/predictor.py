@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from sdg.artifacts.store import StrPath
 from sdg.core.data.bank import inference_batch_size, send, to_float
 from sdg.core.engine.device import select_device
+from sdg.core.networks.fusion import fuse
 from sdg.errors import UserError
 from sdg.settings import Settings, Size
 from sdg.stages.decode import Fit, Pixels, Unreadable, decode
@@ -55,6 +56,11 @@ class Model(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.network.mean.device
+
+    def fused(self) -> Self:
+        """Faster, but from now on only for predicting: it cannot be trained, moved, saved or exported."""
+        fuse(self.network)
+        return self
 
     def forward(self, images: Tensor) -> Tensor:
         return self.network(images)

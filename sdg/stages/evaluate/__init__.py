@@ -20,6 +20,7 @@ from sdg.core.data.shifts import SHIFTS
 from sdg.core.engine.device import describe_device, select_device, synchronize
 from sdg.core.engine.loop import place
 from sdg.core.networks.architectures import build_network
+from sdg.core.networks.fusion import fuse
 from sdg.core.networks.network import Blueprint
 from sdg.errors import UserError
 from sdg.settings import format_size
@@ -141,7 +142,7 @@ def _job(
 
     def make(draft: Draft) -> None:
         trained = Artifact(run.folder)
-        model = Model(trained.file(MODEL), workspace.device)
+        model = Model(trained.file(MODEL), workspace.device).fused()
         draft.record["device"] = describe_device(model.device)
         draft.summary |= {"irregularities": [], "notes": []}
         with inferring():
@@ -209,7 +210,9 @@ def _summarise(evaluation: Artifact) -> None:
 def _seconds_per_image(backbone: str, size: str, device_name: str | None) -> float:
     device = select_device(device_name)
     blueprint = Blueprint.parse({"backbone": backbone, "size": size, "classes": ("a", "b")})
-    network = place(build_network(blueprint), device).eval()
+    network = build_network(blueprint)
+    place(network, device).eval()
+    fuse(network)
     images = torch.rand(inference_batch_size(blueprint.size, device), 3, *blueprint.size, device=device)
     for _ in range(2):  # the first pass warms up
         started = time.perf_counter()

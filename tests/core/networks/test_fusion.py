@@ -1,0 +1,69 @@
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from sdg.core.engine.loop import place
+from sdg.core.networks.architectures import build_network
+from sdg.core.networks.fusion import fuse
+from sdg.core.networks.network import Blueprint
+from sdg.core.networks.winograd import Winograd
+
+
+def trained(backbone, **fields):
+    """With batch norms that are far from the identity, as which they start."""
+    network = build_network(Blueprint.parse({"backbone": backbone, "size": 32, "classes": list("abc"), **fields}))
+    for norm in network.requires_grad_(False).batch_norms():
+        for values in (norm.running_mean, norm.bias):
+            values.normal_(0, 0.1)
+        for values in (norm.running_var, norm.weight):
+            values.uniform_(0.5, 1.5)
+    return place(network, torch.device("cpu")).eval()
+
+
+@torch.inference_mode()
+def assert_unchanged_by_fusing(network, counts=(3, 1)):
+    batches = [torch.rand(count, 3, 32, 32) for count in counts]  # weights are packed for the first
+    expected = [network(images) for images in batches]
+    fuse(network)
+    for images, plain in zip(batches, expected, strict=True):
+        torch.testing.assert_close(network(images), plain, rtol=0, atol=1e-5 * plain.abs().max().item())
+
+
+@pytest.mark.parametrize(
+    ("backbone", "fields"),
+    [
+        ("lenet", {"cuts": ["conv1"]}),
+        ("lenet", {"cuts": ["transfer"]}),
+        ("lenet", {"head": "causal"}),
+        ("resnet18", {"cuts": ["layer2"], "head": "gaussian"}),
+        ("resnet50", {}),
+        ("wrn16-4", {"cuts": ["block1"]}),
+        ("vgg11", {"cuts": ["conv2_1"]}),
+        ("convnext-t", {}),
+        ("unet-small", {"cuts": ["encoder"]}),
+        ("test_resnet", {}),
+    ],
+)
+def test_a_fused_network_gives_the_plain_answers(backbone, fields):
+    assert_unchanged_by_fusing(trained(backbone, **fields))
+
+
+def test_without_onednn_a_resnet_still_has_its_batch_norms_folded(monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    network = trained("resnet18")
+    assert_unchanged_by_fusing(network)
+    assert not any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
+
+
+@pytest.mark.parametrize("size", [(4, 4), (7, 14), (13, 2)])
+def test_winograds_convolution_equals_the_direct_one(size):
+    maps, weight = torch.randn(3, 20, *size), torch.randn(24, 20, 3, 3) / 180**0.5
+    expected = F.conv2d(maps.double(), weight.double(), padding=1).float()
+    torch.testing.assert_close(Winograd(weight)(maps), expected, rtol=0, atol=5e-5)
+
+
+def test_a_resnet_is_unchanged_on_batches_large_enough_for_winograd():
+    network = trained("resnet18")
+    assert_unchanged_by_fusing(network, counts=(16, 1))
+    assert any(getattr(layer, "winograd", None) for layer in network.modules())
