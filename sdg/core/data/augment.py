@@ -35,15 +35,16 @@ class AugmentSettings(Settings):
 def augment(batch: Batch, settings: AugmentSettings) -> Batch:
     """An image and its dense labels get the same draw."""
     images, labels = batch.images, batch.labels
-    grid = _draw_grid(images, settings)
+    affine = _draw_affine(images, settings)
     mirror = uniform(images) < 0.5 if settings.flip else None
     draw = torch.rand(5, len(images), 1, 1, 1, device=images.device)
+    grid = None if affine is None else _grid(affine, mirror, *images.shape[2:])
 
     def move(maps: Tensor, mode: str = "bilinear") -> Tensor:
         if grid is not None:
             # A crop never leaves the image; what a shift or a rotation uncovers is black, or unlabelled.
             outside = "zeros" if settings.shift or settings.rotate else "border"
-            maps = F.grid_sample(maps, grid, mode, outside, align_corners=False)
+            return F.grid_sample(maps, grid, mode, outside, align_corners=False)
         return maps if mirror is None else torch.where(mirror, maps.flip(3), maps)
 
     return replace(
@@ -74,7 +75,8 @@ def boxes(images: Tensor, height: Tensor | int, width: Tensor | int) -> Tensor:
     return span(images.shape[2], height).mT & span(images.shape[3], width)
 
 
-def _draw_grid(images: Tensor, settings: AugmentSettings) -> Tensor | None:
+def _draw_affine(images: Tensor, settings: AugmentSettings) -> Tensor | None:
+    """(B, 2, 3): from a place in the result to its place in the image, both between −1 and 1."""
     if settings.crop == 1 and not settings.shift and not settings.rotate:
         return None
     count, _, height, width = images.shape
@@ -88,7 +90,15 @@ def _draw_grid(images: Tensor, settings: AugmentSettings) -> Tensor | None:
     angle = angle * math.radians(settings.rotate)
     cos, sin = angle.cos(), angle.sin()
     theta = [wide * cos, -tall * sin * height / width, x, wide * sin * width / height, tall * cos, y]
-    return F.affine_grid(torch.stack(theta, dim=1).view(count, 2, 3), list(images.shape), align_corners=False)
+    return torch.stack(theta, dim=1).view(count, 2, 3)
+
+
+def _grid(affine: Tensor, mirror: Tensor | None, height: int, width: int) -> Tensor:
+    """`F.affine_grid` as a sum of a row and a column, which is many times faster and mirrors for free."""
+    rows, columns = ((2 * torch.arange(side, device=affine.device) + 1) / side - 1 for side in (height, width))
+    across, down, offset = affine[..., None, None].unbind(2)
+    across = across if mirror is None else torch.where(mirror, -across, across)
+    return (across * columns + (down * rows[:, None] + offset)).permute(0, 2, 3, 1)
 
 
 def _recolour(images: Tensor, draw: Tensor, settings: AugmentSettings) -> Tensor:

@@ -32,15 +32,12 @@ def saturation(images: Tensor, factor: Tensor) -> Tensor:
 def hue(images: Tensor, turn: Tensor) -> Tensor:
     """Rotate the HSV hue by a fraction of the circle."""
     red, green, blue = images.split(1, dim=1)
-    value = red.maximum(green).maximum(blue)
-    chroma = value - red.minimum(green).minimum(blue)
-    unit = chroma.clamp_min(1e-12)
-    sector = torch.where(
-        value == red,
-        (green - blue) / unit,
-        torch.where(value == green, (blue - red) / unit + 2, (red - green) / unit + 4),
-    )
-    phases = torch.arange(5, 0, -2, device=images.device).view(3, 1, 1)
-    position = sector + 6 * turn + phases
-    position -= 6 * (position / 6).floor_()
-    return torch.addcmul(value, chroma, position.minimum(4 - position).clamp_(0, 1), value=-1)
+    value, least = red.maximum(green).maximum(blue), red.minimum(green).minimum(blue)
+    chroma = value - least
+    # Sixths of the circle between the hue and red, either way round. Written without `where`, which is slow on CPUs.
+    sixths = ((green - least) + (blue - least) + (value - red)) / chroma.clamp_min(1e-12)
+    # The way from each channel's own hue, made positive for `frac`.
+    own = torch.arange(3, device=images.device).view(3, 1, 1) / 3
+    way = (2 + turn - own).add(sixths.copysign(green - blue), alpha=1 / 6).frac_()
+    # A channel is full within a sixth of its own hue, and least from two sixths away.
+    return torch.addcmul(least, chroma, way.sub_(0.5).abs_().mul_(6).sub_(1).clamp_(0, 1))

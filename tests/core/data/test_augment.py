@@ -4,7 +4,7 @@ import torch
 from torchvision.transforms.v2 import functional as reference
 
 from sdg.core.data import colour
-from sdg.core.data.augment import AugmentSettings, augment
+from sdg.core.data.augment import AugmentSettings, _grid, augment
 from sdg.core.data.bank import Batch, Column
 from sdg.core.data.sampler import Sampler
 from tests.support import make_sources
@@ -19,6 +19,7 @@ def copies(image, count=64):
 def test_colour_operations_equal_torchvisions(name):
     images = torch.rand(4, 3, 9, 7)
     images[0, :, 0] = 0.5  # grey has no hue
+    images[:, :, 1:3] = images[:, :, 1:3].round()  # ties between channels
     amounts = [-0.5, -0.1, 0.2, 0.45] if name == "hue" else [0.0, 0.7, 1.2, 1.9]
     expected = [getattr(reference, f"adjust_{name}")(*pair) for pair in zip(images, amounts, strict=True)]
     actual = getattr(colour, name)(images, torch.tensor(amounts).view(4, 1, 1, 1))
@@ -41,6 +42,13 @@ def test_crops_keep_the_asked_share_of_the_area_and_stay_inside():
     assert 0.499 < (height * width).min() < 0.53 and 0.97 < (height * width).max() < 1.001
     assert (width / height).min() > 0.749 and (width / height).max() < 1.334
     torch.testing.assert_close(crops[:, 2], torch.ones(200, 40, 40))
+
+
+def test_the_sampling_grid_equals_torchs_mirrored():
+    affine, mirror = torch.randn(4, 2, 3), torch.tensor([True, False, False, True]).view(4, 1, 1, 1)
+    plain = torch.nn.functional.affine_grid(affine, [4, 3, 9, 14], align_corners=False)
+    torch.testing.assert_close(_grid(affine, None, 9, 14), plain)
+    torch.testing.assert_close(_grid(affine, mirror, 9, 14), torch.where(mirror, plain.flip(2), plain))
 
 
 def test_dense_labels_move_with_their_image():
