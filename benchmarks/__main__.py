@@ -1,0 +1,43 @@
+"""Time sdg on generated data, and print Markdown. Needs no network."""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from importlib import import_module
+from pathlib import Path
+
+import torch
+
+from benchmarks.bench import Bench
+from benchmarks.table import HEADER
+from sdg.core.engine.device import describe_device, select_device, uses_bf16
+
+SECTIONS = ("stydesty", "cyclemix", "cyclegan", "augmentation", "prepare", "startup")
+SECTIONS += ("methods", "commands", "predict", "streaming")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; the default is all")
+    parser.add_argument("--device", help="cpu, cuda or cuda:N; the default is a GPU if there is one")
+    parser.add_argument("--tiny", action="store_true", help="only check that it runs; the figures mean nothing")
+    options = parser.parse_args(arguments)
+    if strangers := [name for name in options.sections if name not in SECTIONS]:
+        parser.error(f"no section is named {strangers[0]}. Choose from: {', '.join(SECTIONS)}")
+
+    device = select_device(options.device)
+    precision = "bf16" if uses_bf16("auto", device) else "fp32"
+    print(f"{describe_device(device)}, {os.cpu_count()} cores, torch {torch.__version__}, training in {precision}")
+    for name in options.sections or SECTIONS:
+        section, started = import_module(f"benchmarks.sections.{name}"), time.perf_counter()
+        print(f"\n## {name}\n\n{section.__doc__.strip()}\n\n{HEADER}", flush=True)
+        with tempfile.TemporaryDirectory(prefix="sdg-bench-") as scratch:
+            for row in section.rows(Bench(device, Path(scratch), options.tiny)):
+                print(row, flush=True)
+        print(f"{name} took {time.perf_counter() - started:.0f} s", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

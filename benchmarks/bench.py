@@ -1,0 +1,73 @@
+"""What a section runs on, and its clocks."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+from benchmarks.memory import Peak
+from sdg.core.engine.device import synchronize
+from sdg.core.engine.replay import WARM_UP
+
+T = TypeVar("T")
+Work = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    mebibytes: float | None = None
+
+    def per(self, count: int) -> "Cost":
+        return Cost(self.seconds / count, self.mebibytes)
+
+
+@dataclass(frozen=True)
+class Bench:
+    device: torch.device
+    scratch: Path
+    is_tiny: bool
+
+    def pick(self, tiny: T, cpu: T, gpu: T | None = None) -> T:
+        return tiny if self.is_tiny else gpu if gpu is not None and self.device.type == "cuda" else cpu
+
+    def once(self, work: Work) -> Cost:
+        with Peak.of_this_process(self.device) as peak:
+            seconds = self._time(work, 1)
+        return Cost(seconds, peak.mebibytes)
+
+    def in_turns(self, *works: Work, seconds: float = 1.0) -> list[Cost]:
+        """Each one's median time after warming up. They take turns, so that a slow spell hits them all.
+
+        Rounds go on for `seconds`. The memory is the peak of the first one's warm-up.
+        """
+        # On a GPU, past the capture of a graph and the choice of convolution algorithms.
+        warm_up = WARM_UP + 2 if self.device.type == "cuda" else 1
+        with Peak.of_this_process(self.device) as peak:
+            self._time(works[0], warm_up)
+        for work in works[1:]:
+            self._time(work, warm_up)
+
+        started = time.perf_counter()
+        rounds = [[self._time(work, 1) for work in works]]
+        if not self.is_tiny and max(rounds[0]) < 0.1:
+            # Quick work runs many times in a row, as in training, where the host keeps ahead of the device.
+            counts, rounds = [math.ceil(0.1 / each) for each in rounds[0]], []
+        else:
+            counts = [1] * len(works)
+        while not self.is_tiny and (len(rounds) < 2 or time.perf_counter() - started < seconds):
+            rounds.append([self._time(*pair) for pair in zip(works, counts, strict=True)])
+        first, *others = map(statistics.median, zip(*rounds, strict=True))
+        return [Cost(first, peak.mebibytes), *map(Cost, others)]
+
+    def _time(self, work: Work, count: int) -> float:
+        started = time.perf_counter()
+        for _ in range(count):
+            work()
+        synchronize(self.device)
+        return (time.perf_counter() - started) / count

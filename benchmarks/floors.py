@@ -1,0 +1,53 @@
+"""The work that no implementation can avoid: the network's own passes, and decoding."""
+
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import nn
+
+from benchmarks.bench import Work
+from benchmarks.pictures import CLASSES
+from sdg.core.engine.device import uses_bf16
+from sdg.core.engine.loop import place
+from sdg.core.networks.network import Blueprint, Network
+from sdg.stages.models import inferring
+
+
+def network(backbone: str, size: int) -> Network:
+    return Network(Blueprint.parse({"backbone": backbone, "size": size, "classes": CLASSES}))
+
+
+def images(count: int, size: int, device: torch.device) -> torch.Tensor:
+    return torch.rand(count, size, size, 3, device=device).permute(0, 3, 1, 2)
+
+
+def training_pass(module: nn.Module, batch: torch.Tensor) -> Work:
+    """Forward and backward in sdg's precision and layout, with no data, loss or optimiser."""
+    place(module, batch.device)
+
+    def work() -> None:
+        with torch.autocast(batch.device.type, torch.bfloat16, uses_bf16("auto", batch.device)):
+            outputs = module(batch)
+        outputs.float().mean().backward()
+        module.zero_grad()
+
+    return work
+
+
+def inference_pass(module: nn.Module, batch: torch.Tensor) -> Work:
+    """Forward in fp32, unfused."""
+    place(module, batch.device).eval()
+    return inferring()(lambda: module(batch))
+
+
+def decoding(folder: Path, size: int) -> Work:
+    """Pillow on one thread: every file decoded and resized, and nothing kept."""
+    files = sorted(folder.glob("*/*/*"))
+
+    def work() -> None:
+        for file in files:
+            with Image.open(file) as picture:
+                picture.resize((size, size), Image.Resampling.BILINEAR)
+
+    return work

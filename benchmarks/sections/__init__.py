@@ -1,0 +1,1 @@
+"""One table a file. Its docstring is printed above the table, and `rows(bench)` measures it."""

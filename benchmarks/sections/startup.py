@@ -1,0 +1,45 @@
+"""Commands that should answer at once, under a root that holds a finished sweep. Each is the median of three."""
+
+from collections.abc import Callable, Iterator
+
+import yaml
+
+from benchmarks import processes
+from benchmarks.bench import Bench, Cost
+from benchmarks.pictures import DOMAINS, write_dataset
+from benchmarks.table import Row
+
+SEEDS = 5
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    def median(run: Callable[..., Cost], *arguments: object) -> Cost:
+        costs = sorted((run(*arguments) for _ in range(bench.pick(1, 3))), key=lambda cost: cost.seconds)
+        return costs[len(costs) // 2]
+
+    seeds, rates = bench.pick((1, 2), (SEEDS, 200 // SEEDS))
+    experiment = {
+        "sources": [DOMAINS[0]],
+        "settings": {"method": "erm", "backbone": "lenet", "steps": 1, "batch_size": 2},
+        "grid": {"lr": [(number + 1) / 10_000 for number in range(rates)]},
+    }
+    plan = {"dataset": "made", "data": {"size": 16}, "seeds": list(range(seeds)), "experiments": [experiment]}
+    (preset := bench.scratch / "many.yaml").write_text(yaml.safe_dump(plan))
+    root = ("--root", bench.scratch / "runs")
+    sweep = ("sweep", preset, "--device", "cpu", *root)
+    processes.sdg(
+        "prepare-data", "made", "--from", write_dataset(bench.scratch / "images", 15, 16), "--size", 16, *root
+    )
+    processes.sdg(*sweep)
+    run = next(bench.scratch.glob("runs/train/**/manifest.yaml")).parent
+
+    floor = median(processes.python, "-c", "import torch").seconds
+    for work, arguments, target in [
+        ("`sdg --help`", ["--help"], 0.5),
+        ("`sdg status`", ["status", *root], 0.5),
+        ("`sdg inspect RUN`", ["inspect", run, *root], 0.5),
+        ("`sdg list methods`", ["list", "methods"], None),
+        ("`sdg report`", ["report", *root], None),
+        (f"`sdg sweep` of {seeds * rates} finished runs", sweep, 2),
+    ]:
+        yield Row(work, median(processes.sdg, *arguments), "`import torch`", floor, target)

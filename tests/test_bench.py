@@ -1,0 +1,59 @@
+"""That `make bench` runs. Nothing here depends on a time."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+from benchmarks import processes
+from benchmarks.__main__ import SECTIONS, main
+from benchmarks.bench import Cost
+from benchmarks.plain_cyclegan import PlainCycleGan
+from benchmarks.table import Row
+from sdg.core.methods import method_names
+from sdg.core.networks.generator import Generator
+from sdg.core.translation.gan import GanSettings
+
+
+@pytest.mark.parametrize("section", SECTIONS)
+def test_each_section_prints_a_table(section, sdg, monkeypatch):
+    def in_this_process(flag, *arguments):
+        if flag == "-c":
+            monkeypatch.setattr("sys.argv", list(map(str, arguments)))
+            exec(arguments[0], {})
+        else:
+            result = sdg(*(part if isinstance(part, Path) else str(part) for part in arguments[1:]))
+            assert result.status == 0, result.err
+        return Cost(1.0)
+
+    lines = []
+    monkeypatch.setattr(processes, "python", in_this_process)
+    monkeypatch.setattr("benchmarks.__main__.print", lambda line, **_: lines.append(str(line)), raising=False)
+    main([section, "--tiny", "--device", "cpu"])
+    rows = [line for line in lines if line.startswith("| ")]
+    assert rows and all(re.fullmatch(r"\|[^|]+\| [\d.]+ m?s (\|[^|]*){5}\|", row) for row in rows)
+    if section == "methods":
+        assert [row.split("`")[1] for row in rows] == method_names()
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs /proc")
+def test_a_process_is_charged_its_own_memory_and_a_failure_stops_the_run():
+    cost = processes.python("-c", "import time; held = b'x' * 2**26; time.sleep(1)")
+    assert 64 < cost.mebibytes < 100
+    with pytest.raises(SystemExit, match="failed:\nno good"):
+        processes.python("-c", "raise SystemExit('no good')")
+
+
+def test_a_row_says_whether_its_target_is_met():
+    assert str(Row("a", Cost(0.5, 1234), "b", 2, 1 / 3)) == (
+        "| a | 500 ms | 1,234 | b | 2.00 s | 0.25 (4.0× as fast) | 0.33: met |"
+    )
+    assert str(Row("a", Cost(0.5), "b", 2, 1 / 5)).endswith("| 0.20: missed |")
+
+
+def test_the_plain_cyclegan_has_sdgs_generator():
+    plain, ours = PlainCycleGan(GanSettings(size=(20, 20), width=4, blocks=1), torch.device("cpu")), Generator(4, 1)
+    ours.model.load_state_dict(plain.generators[0].state_dict())
+    images = torch.rand(1, 3, 20, 20)
+    torch.testing.assert_close(plain._draw(2 * images - 1, 0), 2 * ours(images) - 1, atol=1e-4, rtol=0)
