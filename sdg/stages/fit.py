@@ -11,33 +11,45 @@ from contextlib import contextmanager
 import torch
 
 from sdg.artifacts.draft import LOG, Draft
+from sdg.core.engine import processes
 from sdg.core.engine.device import describe_device, synchronize
 from sdg.core.engine.loop import Engine
+from sdg.core.engine.replay import WARM_UP
 from sdg.errors import Paused, SdgError
 from sdg.stages.job import Workspace
 from sdg.stages.models import read_state, write_state
 from sdg.stages.progress import say, track
+from sdg.stages.torchrun import StepsTaken, call_followers, check_agreement
 
 
 def fit(engine: Engine, draft: Draft, workspace: Workspace, title: str) -> None:
     """Train to the end, from the draft's checkpoint if it has one."""
+    call_followers()
     if draft.checkpoint.exists():
         engine.restore(*read_state(draft.checkpoint))
+    check_agreement(engine.step, "found different checkpoints")
+    engine.warn = say
     device, precision = describe_device(engine.device), "bf16" if engine.bf16 else "fp32"
     draft.record |= {"device": device, "precision": precision}
+    if processes.count() > 1:
+        draft.record["processes"] = processes.count()
+        device = f"{processes.count()} × {device}"
     start = f"resuming at step {engine.step} of" if engine.step else "starting"
     say(f"{title}: {start} {engine.settings.steps} steps on {device}, {precision}")
     engine.sources.bank.keep_on_device_if_it_fits()
     with _memory_advice(engine):
         _run(engine, draft, workspace, title)
+        if processes.rank():
+            raise StepsTaken
         engine.finish()
     _write_log(engine, draft)
 
 
 def _run(engine: Engine, draft: Draft, workspace: Workspace, title: str) -> None:
     def save() -> None:
-        write_state(draft.checkpoint, *engine.state())
-        _write_log(engine, draft)
+        if processes.rank() == 0:
+            write_state(draft.checkpoint, *engine.state())
+            _write_log(engine, draft)
 
     interval = float(os.environ.get("SDG_CHECKPOINT_SECONDS", 60))
     saved, note = time.monotonic(), ""
@@ -46,8 +58,9 @@ def _run(engine: Engine, draft: Draft, workspace: Workspace, title: str) -> None
             if engine.advance():
                 note = _note(engine.history.rows)
             advance(1, note)
-            if stop.is_set() or (workspace.is_out_of_time and not engine.done):
+            if any(processes.exchange(stop.is_set() or (workspace.is_out_of_time and not engine.done))):
                 save()
+                processes.exchange("saved")  # torchrun ends every process once one has exited
                 raise Paused(f"{title}: saved at step {engine.step}. Run the same command to go on.")
             if time.monotonic() - saved >= interval:
                 save()
@@ -59,8 +72,7 @@ def seconds_per_step(engine: Engine) -> float:
 
     def timed_step() -> float:
         started = time.perf_counter()
-        engine.learner.step(engine)
-        engine.step += 1
+        engine.take_step()
         synchronize(engine.device)
         return time.perf_counter() - started
 
@@ -68,9 +80,12 @@ def seconds_per_step(engine: Engine) -> float:
         engine.learner.start(engine)
         if (first := timed_step()) > 5 and engine.device.type == "cpu":
             return first
+        for _ in range(WARM_UP if engine.replayer.graphs else 0):
+            timed_step()
         times = [timed_step()]
         while sum(times) < 0.3:
             times.append(timed_step())
+    engine.replayer.reset()
     return sum(times) / len(times)
 
 
@@ -99,7 +114,8 @@ def _stop_requests() -> Iterator[threading.Event]:
 
     def request(*_: object) -> None:
         stop.set()
-        restore()
+        if processes.count() == 1:  # torchrun repeats a signal that a scheduler has sent to every process
+            restore()
 
     for number in signals:
         signal.signal(number, request)

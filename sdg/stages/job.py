@@ -8,7 +8,10 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import Store, StrPath, finished_at
+from sdg.core.engine.launch import local_rank
 from sdg.stages.progress import duration, say
+
+TRAINED_KINDS = ("train", "search", "translator")  # whose steps the processes of a torchrun share
 
 
 class Workspace(Store):
@@ -45,6 +48,13 @@ class Job:
 
     def run(self, wait: bool = False) -> Artifact:
         """With `wait`, another process that is making the same artifact is waited for instead of refused."""
+        if local_rank() is None or self.recipe.kind not in TRAINED_KINDS:
+            return self._run(wait)
+        from sdg.stages.torchrun import run_together
+
+        return run_together(self, lambda: self._run(wait))
+
+    def _run(self, wait: bool) -> Artifact:
         if finished := finished_at(self.folder):
             finished.verify()
             say(f"{self.title}: already finished")

@@ -11,9 +11,8 @@ from sdg.core.search import Search
 from sdg.core.translation.cyclegan import CycleGan
 from sdg.core.translation.stargan import StarGan
 from tests.core.test_translation import gan_engine
+from tests.learners import EVERY_AUGMENTATION
 from tests.support import make_engine, make_sources
-
-EVERY_AUGMENTATION = {"crop": 0.5, "shift": 0.1, "rotate": 5, "jitter": 0.2, "hue": 0.1, "greyscale": 0.1}
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +27,7 @@ def without_kernels(monkeypatch):
 def take_a_late_step(engine: Engine):
     engine.step = engine.settings.steps - 1  # past every warm-up and one-off round
     engine.learner.step(engine)
-    assert engine.history._pending
+    assert engine.history.pending
 
 
 @pytest.mark.parametrize("name", method_names())

@@ -11,6 +11,7 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.files import file_digest
 from sdg.artifacts.manifest import Recipe
+from sdg.core.engine.launch import local_rank
 from sdg.core.engine.loop import Engine, place
 from sdg.core.translation.cyclegan import CycleGan
 from sdg.core.translation.gan import Gan, GanSettings
@@ -56,6 +57,8 @@ def plan_translators(workspace: Workspace, values: Mapping[str, Any]) -> list[Jo
             f"{data.dataset.name} has: {listed(data.dataset.domains)}."
         )
     if folder := values.pop("generators", None):
+        if local_rank() is not None:
+            raise UserError("Importing generators trains nothing. Run it without torchrun.")
         if unused := set(values) - {"size", "imported", "translator"}:
             raise UserError(f"Imported generators are not trained, so these settings do nothing: {listed(unused)}.")
         size = GanSettings.parse({}, data.defaults, values).size

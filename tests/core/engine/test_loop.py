@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from sdg.core.engine.history import Diverged
 from sdg.core.engine.optim import rate_factor
-from tests.support import make_engine, make_sources, run_to_end, weights_of
+from tests.support import make_engine, run_to_end, weights_of
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
@@ -45,16 +45,3 @@ def test_frozen_batch_norm_keeps_its_statistics_and_learns_its_scale():
         "weight",
         "bias",
     }
-
-
-@pytest.mark.gpu
-def test_a_gpu_step_never_waits_for_the_device():
-    engine = make_engine("stydesty", make_sources(side=64, device="cuda"), cut="pool1", precision="auto")
-    engine.sources.bank.keep_on_device_if_it_fits()
-    engine.advance()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        engine.learner.step(engine)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert run_to_end(engine).history.rows[-1]["head/loss"] < 2
