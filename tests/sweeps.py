@@ -1,0 +1,58 @@
+"""Sweeps as real processes."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sdg.artifacts.store import Store
+
+# One run that takes far longer than any test waits.
+ENDLESS = """
+dataset: shapes
+experiments:
+  - sources: [day]
+    settings: {backbone: lenet, batch_size: 4, validations: 1}
+    rows: [{steps: 1000000}]
+"""
+
+
+@contextmanager
+def started(*arguments, **environment):
+    """`sdg sweep` in a process group of its own, of which nothing outlives the block."""
+    command = [sys.executable, "-m", "sdg", "sweep", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | environment, process_group=0, **pipes) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def read_until(process, text):
+    assert any(text in line for line in process.stderr), f"the sweep ended without saying '{text}'"
+
+
+def wait_until(condition, seconds=600, pause=0.02):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(pause)
+    return result
+
+
+def children(process):
+    return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
+
+
+def contents(root):
+    """The digest of every file of every artifact, once the files are known to match them, and the tables."""
+    artifacts = Store(root).finished()
+    for artifact in artifacts:
+        artifact.verify()
+    files = {str(artifact.folder.relative_to(root)): artifact.manifest.files for artifact in artifacts}
+    return files | {path.name: path.read_bytes() for path in (root / "reports").glob("[!.]*")}
