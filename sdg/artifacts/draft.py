@@ -14,7 +14,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from sdg.artifacts.artifact import Artifact
-from sdg.artifacts.files import PARTIAL, file_digest, write_atomically
+from sdg.artifacts.files import PARTIAL, describe_file, write_atomically
 from sdg.artifacts.manifest import MANIFEST, Manifest, Recipe, dump_yaml
 
 RECIPE = "recipe.yaml"
@@ -43,11 +43,7 @@ class Draft:
     def finish(self) -> Artifact:
         paths = sorted(filter(_is_result, self.folder.iterdir()))
         with ThreadPoolExecutor() as pool:
-            digests = list(pool.map(file_digest, paths))
-        files = {
-            path.name: {"bytes": path.stat().st_size, "sha256": digest}
-            for path, digest in zip(paths, digests, strict=True)
-        }
+            files = {path.name: entry for path, entry in zip(paths, pool.map(describe_file, paths), strict=True)}
         record = {"finished": datetime.now(UTC).isoformat(), **self.record, "versions": _versions()}
         Manifest(self.recipe.id, self.recipe, self.summary, record, files).write(self.folder / MANIFEST)
         self.checkpoint.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Parse, call one stage, print. Stages are imported inside the commands, so that `--help` starts at once."""
 
 import os
+import re
 import signal
 import sys
 
@@ -35,6 +36,11 @@ def main(arguments: list[str] | None = None) -> None:
         from sdg.artifacts.files import advice_for
 
         print(f"Error: {error}. {advice_for(error)}", file=sys.stderr)
+        sys.exit(SdgError.exit_status)
+    except (MemoryError, RuntimeError) as error:  # training's own steps give more exact advice
+        if not isinstance(error, MemoryError) and not re.search("allocate memory|out of memory", str(error)):
+            raise
+        print("Error: Out of memory. Use a smaller --backbone, or smaller images (`size`).", file=sys.stderr)
         sys.exit(SdgError.exit_status)
     finally:
         signal.signal(signal.SIGTERM, previous)

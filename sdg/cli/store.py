@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
 
@@ -25,10 +25,28 @@ def inspect(artifact: Annotated[str, Argument(help="An artifact's folder or id."
     print(inspect(Store(root), artifact), end="")
 
 
+@commands.command()
+def clean(
+    what: Annotated[
+        list[str] | None, Argument(help="partial, leftovers, translations or logs. [default: all of them]")
+    ] = None,
+    remove: Annotated[bool, Option("--remove", help="Remove what would otherwise only be listed.")] = False,
+    idle_days: Annotated[
+        float, Option(metavar="DAYS", min=0, help="A checkpoint that is newer than this is kept.")
+    ] = 7,
+    root: o.Root = None,
+) -> None:
+    """List, or remove, abandoned runs and caches."""
+    from sdg.artifacts.store import Store
+    from sdg.stages.clean import clean
+
+    print(clean(Store(root), what or (), remove, idle_days))
+
+
 @commands.command("list")
 def list_(
     what: Annotated[str, Argument(help="methods, backbones, datasets, presets or settings.")],
-    name: Annotated[str | None, Argument(help="For settings: a method or a command. [default: train]")] = None,
+    name: Annotated[str | None, Argument(help="For settings: a method, a command, or `all`. [default: train]")] = None,
     root: o.Root = None,
 ) -> None:
     """Show the names that other commands accept."""

@@ -1,11 +1,13 @@
 """`list`: the names that other commands accept. Each listing imports only what it needs."""
 
+from collections.abc import Sequence
+
 from sdg.artifacts.store import Store
 from sdg.errors import unknown
-from sdg.settings import Settings, as_written, format_size
+from sdg.settings import format_size
 from sdg.stages.columns import columns
 
-Rows = list[tuple[str, ...]]
+Rows = Sequence[tuple[str, ...]]
 
 
 def catalogue(store: Store, what: str, name: str | None = None) -> str:
@@ -14,7 +16,7 @@ def catalogue(store: Store, what: str, name: str | None = None) -> str:
         "backbones": _backbones,
         "datasets": lambda: _datasets(store),
         "presets": _presets,
-        "settings": lambda: settings_reference(_schema(name or "train")),
+        "settings": lambda: _settings(name or "train"),
     }
     if what not in listings:
         raise unknown("list", what, listings)
@@ -49,29 +51,7 @@ def _presets() -> Rows:
     return [(name, load_preset(name).description) for name in preset_names()]
 
 
-def _schema(name: str) -> type[Settings]:
-    from sdg.core.method import MethodSettings
-    from sdg.core.methods import method_names
-    from sdg.core.search import SearchSettings
-    from sdg.core.translation.gan import GanSettings
-    from sdg.stages.methods import load_method
-    from sdg.stages.prepare.settings import DataSettings
+def _settings(name: str) -> Rows:
+    from sdg.stages.reference import find_topic, page
 
-    commands: dict[str, type[Settings]] = {
-        "prepare-data": DataSettings,
-        "nas-search": SearchSettings,
-        "train-cyclegan": GanSettings,
-        "train": MethodSettings,
-    }
-    if name not in (known := [*commands, *method_names()]) and ":" not in name:
-        raise unknown("method or command", name, known)
-    return commands.get(name) or load_method(name).method.Settings
-
-
-def settings_reference(schema: type[Settings]) -> Rows:
-    """Each setting's name, its default as a user would write it, and its meaning."""
-    defaults = schema.parse({}).dump()
-    return [
-        (name, as_written(defaults[name]), " ".join((field.description or "").split()))
-        for name, field in schema.model_fields.items()
-    ]
+    return [(line,) for line in page().splitlines()] if name == "all" else find_topic(name).rows()

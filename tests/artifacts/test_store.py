@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from pydantic import Field
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import Store
 from sdg.artifacts.tensors import map_tensors, read_tensors, write_tensors
 from sdg.errors import SdgError, UserError
+from sdg.settings import Added, Settings
 from tests.support import flip_byte
 
 AWKWARD = ["no", "010", "1e3", "695e0514", "NA", "null", "2020-01-01", "é"]
@@ -78,6 +80,56 @@ def test_a_newer_format_is_refused(tmp_path):
     manifest.write_text(manifest.read_text().replace("format: 1", "format: 99"))
     with pytest.raises(UserError, match=r"format version 99.*Upgrade"):
         Artifact(manifest.parent)
+
+
+def test_every_flipped_or_missing_byte_of_a_lone_tensor_file_is_found_or_harmless(tmp_path):
+    path, values = tmp_path / "a", np.arange(3, dtype=np.float32)
+    write_tensors(path, {"x": values}, {"temperature": 1.25})
+    whole = path.read_bytes()
+    for offset, byte in enumerate(whole):
+        for damage in (b"", *(bytes([byte ^ 1 << bit]) for bit in (0, 1, 7))):
+            path.write_bytes(whole[:offset] + damage + whole[offset + 1 :])
+            try:
+                arrays, metadata = read_tensors(path)
+            except UserError as error:
+                assert "damaged" in str(error)
+            else:
+                assert (arrays["x"].tobytes(), metadata) == (values.tobytes(), {"temperature": 1.25})
+
+
+def test_a_setting_added_later_changes_no_id_until_it_is_used():
+    class Before(Settings):
+        lr: float = 0.1
+
+    class After(Before):
+        warm_up: Added[int] = Field(0, ge=0)
+
+    def id_of(settings):
+        return Recipe("thing", 1, settings.dump()).id
+
+    assert id_of(Before()) == id_of(After.parse({"warm_up": "0"})) != id_of(After.parse({"warm_up": "5"}))
+
+
+def test_what_a_file_browser_drops_into_a_draft_is_no_part_of_the_artifact(tmp_path):
+    def make(draft):
+        (draft.folder / ".ipynb_checkpoints").mkdir()
+        for name in (".DS_Store", "Thumbs.db", "result.txt"):
+            draft.write(name, "x")
+
+    assert list(build(tmp_path, make).manifest.files) == ["result.txt"]
+
+
+def test_a_writer_that_waits_takes_over_from_one_that_fails(tmp_path):
+    store, waiting = Store(tmp_path), []
+
+    def fail(draft):
+        waiting.append(pool.submit(store.build, RECIPE, draft.folder, lambda own: own.write("a", "b"), wait=True))
+        time.sleep(0.3)
+        raise UserError
+
+    with ThreadPoolExecutor() as pool, pytest.raises(UserError):
+        build(tmp_path, fail)
+    assert waiting[0].result().file("a").read_text() == "b"
 
 
 def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, monkeypatch):

@@ -1,0 +1,263 @@
+"""`clean`: what takes room and is not a result. Only files that sdg itself names are ever removed."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, discard, started_recipe
+from sdg.artifacts.files import PARTIAL
+from sdg.artifacts.manifest import MANIFEST
+from sdg.artifacts.store import FOLDER_NAME, Store, was_finished
+from sdg.errors import UserError, listed, unknown
+from sdg.stages.columns import columns
+from sdg.stages.progress import duration
+from sdg.stages.status import file_size, saved_step
+from sdg.stages.text import printable
+
+GROUPS = ("partial", "leftovers", "translations", "logs")
+KINDS = ("data", "search", "translator", "translations", "train", "evaluate")
+DAY = 86400
+LONGEST_WRITE = 3600  # seconds, for a file that no lock guards
+# Every name that a stage gives to a file in an artifact's folder.
+ARTIFACT_FILE = re.compile(
+    r"\.lock|(manifest|recipe)\.yaml|log\.jsonl|audit\.json|domain\d+-names\.json|(predictions|classes|images)\.csv"
+    r"|(samples|mistakes|depth|contact-sheet)\.png|(checkpoint|model|translator|features)\.safetensors"
+    rf"|(domain\d+(-truth)?|from\d+-to\d+)-(\d+|index)\.safetensors|{PARTIAL.pattern}"
+)
+SLURM_FILE = re.compile(r"\d+(_\d+)*_(log\.(out|err)|(submitted|result)\.pkl|submission\.sh|failure\.txt)")
+
+
+@dataclass
+class Find:
+    group: str
+    path: Path
+    size: int
+    detail: str
+    kept_because: str = ""
+
+
+def clean(store: Store, groups: Sequence[str] = (), remove: bool = False, idle_days: float = 7) -> str:
+    for group in groups:
+        if group not in GROUPS:
+            raise unknown("thing to clean", group, GROUPS)
+    finds = list(_Cleaner(store.root, groups or GROUPS, remove, idle_days * DAY).run())
+    freed = file_size(sum(find.size for find in finds if not find.kept_because))
+    if all(find.kept_because for find in finds):
+        ending = f"There is nothing to remove under {store.root}."
+    else:
+        ending = f"Removed {freed}." if remove else f"Nothing was removed. Add --remove to free {freed}."
+    rows = [
+        (
+            "keep" if find.kept_because else "removed" if remove else "remove",
+            find.group,
+            file_size(find.size),
+            printable(str(find.path)),
+            printable("; ".join(filter(None, [find.detail, find.kept_because]))),
+        )
+        for find in [*finds, *(() if groups else _outside())]
+    ]
+    return f"{columns([('ACTION', 'WHAT', 'SIZE', 'PATH', 'DETAIL'), *rows])}\n{ending}" if rows else ending
+
+
+class _Cleaner:
+    """Each thing is judged and removed under one holding of its lock."""
+
+    def __init__(self, root: Path, groups: Sequence[str], remove: bool, idle: float) -> None:
+        self.root, self.groups, self.remove, self.idle = root, groups, remove, idle
+        self.slurm = root / "sweeps" / "slurm"
+        self.everywhere = list(_walk(root))
+        self.folders = [folder for folder in self.everywhere if _is_artifact(folder, root)]
+        self.queued = _queued(self.slurm)
+        self.abandoned: set[Path] = set()
+        self.inputs: set[str] = set()
+        for folder in filter(was_finished, self.folders):
+            with suppress(UserError):
+                manifest = Artifact(folder).manifest
+                self.inputs |= {*manifest.recipe.inputs.values(), manifest.record.get("dataset", "")}
+
+    def run(self) -> Iterator[Find]:
+        for folder in self.folders:
+            yield from self._leftovers(folder) if was_finished(folder) else self._partial(folder)
+        yield from self._unguarded_leftovers()
+        yield from self._translations()
+        yield from self._logs()
+        yield from self._timings()
+
+    def _partial(self, folder: Path) -> Iterator[Find]:
+        if "partial" not in self.groups:
+            return
+        with _locked(folder / LOCK) as obstacle:
+            if was_finished(folder):  # a moment ago
+                return
+            written = [path.lstat().st_mtime for path in _files(folder) if path.name != LOCK]
+            idle = time.time() - max(written, default=0)
+            detail = saved_step(folder) + (f", idle for {duration(idle)}" if written else "")
+            recent = (folder / CHECKPOINT).exists() and idle < self.idle
+            reason = obstacle or self._need_of(folder) or "it may only be paused (see --idle-days)" * recent
+            find = Find("partial", folder, _size(folder), detail, reason)
+            if not reason:
+                self.abandoned.add(folder)
+            yield self._act(find, lambda: discard(folder))
+
+    def _leftovers(self, folder: Path) -> Iterator[Find]:
+        """What a writer had not yet deleted when it was killed, just after finishing."""
+        paths = [path for path in _files(folder) if path.name in (CHECKPOINT, RECIPE) or PARTIAL.fullmatch(path.name)]
+        if "leftovers" in self.groups and paths:
+            with _locked(folder / LOCK) as obstacle:
+                obstacle = obstacle or _damage(folder)
+                for path in filter(Path.exists, paths):
+                    yield self._act(
+                        Find("leftovers", path, _size(path), "in a finished artifact", obstacle), path.unlink
+                    )
+
+    def _unguarded_leftovers(self) -> Iterator[Find]:
+        if "leftovers" not in self.groups:
+            return
+        guarded = set(self.folders)
+        for path in (path for folder in self.everywhere if folder not in guarded for path in _files(folder)):
+            with suppress(FileNotFoundError):  # its writer was alive, and has renamed it
+                if PARTIAL.fullmatch(path.name):
+                    recent = time.time() - path.lstat().st_mtime < LONGEST_WRITE
+                    find = Find("leftovers", path, _size(path), "half written", "its writer may be alive" * recent)
+                    yield self._act(find, path.unlink)
+
+    def _translations(self) -> Iterator[Find]:
+        if "translations" not in self.groups:
+            return
+        for folder in self.folders:
+            if folder.is_relative_to(self.root / "translations") and was_finished(folder):
+                with _locked(folder / LOCK) as obstacle:
+                    reason = obstacle or self._need_of(folder) or self._reader_of(folder)
+                    find = Find("translations", folder, _size(folder), "drawn again when a run needs them", reason)
+                    yield self._act(find, lambda: discard(folder))  # noqa: B023
+
+    def _logs(self) -> Iterator[Find]:
+        if "logs" not in self.groups or self.slurm not in self.everywhere:
+            return
+        with _locked(self.slurm / "jobs.lock") as obstacle:
+            if paths := [path for path in _files(self.slurm) if SLURM_FILE.fullmatch(path.name)]:
+                reason = obstacle or next(iter(_queued(self.slurm).values()), "")
+                find = Find("logs", self.slurm, sum(map(_size, paths)), f"{len(paths)} files of Slurm jobs", reason)
+                yield self._act(find, lambda: [path.unlink() for path in paths])
+
+    def _timings(self) -> Iterator[Find]:
+        path = self.slurm.with_name("times.json")
+        if "logs" in self.groups and path.parent in self.everywhere and path in _files(path.parent):
+            yield self._act(Find("logs", path, _size(path), "timings for a sweep's estimates"), path.unlink)
+
+    def _need_of(self, folder: Path) -> str:
+        artifact_id, names = folder.name.rpartition("-")[2], {path.name for path in _files(folder)}
+        if others := [
+            path.name for path in folder.glob("*") if path.name not in filter(ARTIFACT_FILE.fullmatch, names)
+        ]:
+            return f"it holds files that are not sdg's: {listed(sorted(others))}"
+        return (
+            "a finished artifact was made from it" if artifact_id in self.inputs else self.queued.get(artifact_id, "")
+        )
+
+    def _reader_of(self, cache: Path) -> str:
+        """A run holds no lock on the translations that it reads."""
+        with suppress(UserError):  # no run can use a damaged cache
+            translator = Artifact(cache).recipe.inputs["translator"]
+            for folder in sorted(set(self.folders) - self.abandoned):
+                if (recipe := started_recipe(folder)) and translator in recipe.inputs.values():
+                    return f"the unfinished {folder.name} uses them"
+        return ""
+
+    def _act(self, find: Find, removal: Callable[[], object]) -> Find:
+        if self.remove and not find.kept_because:
+            removal()
+        return find
+
+
+def _is_artifact(folder: Path, root: Path) -> bool:
+    """Finished or not, and where sdg would have put it."""
+    parts = folder.relative_to(root).parts
+    is_placed = len(parts) > 2 and parts[0] in KINDS and FOLDER_NAME.fullmatch(folder.name)
+    return bool(is_placed) and any((folder / name).exists() for name in (LOCK, RECIPE, MANIFEST))
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[str]:
+    """Holds the lock, or yields why it cannot."""
+    lock, obstacle = FileLock(path, blocking=False), ""
+    try:
+        lock.acquire()
+    except Timeout:
+        obstacle = "a live process is writing it"
+    except OSError as error:
+        obstacle = f"it cannot be locked ({error.strerror})"
+    try:
+        yield obstacle
+    finally:
+        lock.release()
+
+
+def _damage(folder: Path) -> str:
+    """A checkpoint may be the only whole copy of a damaged run's weights."""
+    try:
+        Artifact(folder).verify()
+    except UserError:
+        return "the artifact is damaged"
+    return ""
+
+
+def _queued(slurm: Path) -> dict[str, str]:
+    """For each id that a sweep gave to Slurm, why it may still run. In doubt, every one may."""
+    ledger = slurm / "jobs.json"
+    try:
+        jobs = json.loads(ledger.read_bytes()) if ledger.exists() else {}
+    except ValueError:
+        raise UserError(f"{ledger} is damaged. Delete it once none of this root's jobs is in Slurm's queue.") from None
+    try:
+        command = ["squeue", "--all", "--array", "--noheader", "--format=%i"]
+        alive = set(subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).split()) if jobs else set()
+    except (OSError, subprocess.SubprocessError):
+        return dict.fromkeys(jobs, "squeue cannot say here whether its Slurm job is still queued")
+    return {task: f"Slurm job {job} is in the queue" for task, job in jobs.items() if job in alive}
+
+
+def _outside() -> Iterator[Find]:
+    """Other roots and other programs share these, so they are only shown."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    places = [
+        ("downloads", user_cache / "sdg", "*", "not needed once the data is prepared"),
+        ("downloads", Path(HF_HUB_CACHE), "datasets--flwrlabs--pacs", "not needed once the data is prepared"),
+        ("downloads", Path(HF_HUB_CACHE), "models--timm--*", "starting weights"),
+        ("unpacked", Path(tempfile.gettempdir()), "sdg-????????", "of a prepare-data or evaluate, running or killed"),
+    ]
+    for group, folder, pattern, detail in places:
+        for path in sorted(folder.glob(pattern)):
+            if size := _size(path):
+                yield Find(group, path, size, detail, "outside the root, so delete it yourself")
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    """Folders in order of name. No link below `top` is followed."""
+    for folder, subfolders, _ in os.walk(top):
+        subfolders.sort()
+        yield Path(folder)
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.is_file() and not path.is_symlink())
+
+
+def _size(path: Path) -> int:
+    size = 0
+    for file in [path] if path.is_file() else (file for folder in _walk(path) for file in _files(folder)):
+        with suppress(OSError):  # a live process may have renamed it
+            size += file.lstat().st_size
+    return size
