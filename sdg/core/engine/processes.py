@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -35,6 +36,8 @@ _state = _State()
 def join() -> None:
     """Meet the other processes, at the address that torchrun put in the environment."""
     if not dist.is_initialized():
+        # Imported later, as optimisers do, this would keep the group's threads alive, and they can abort the exit.
+        import_module("torch.distributed.nn.functional")
         # The others may wait hours while the first fills a cache. One that dies is noticed at once.
         dist.init_process_group("gloo", timeout=timedelta(days=1))
         atexit.register(dist.destroy_process_group)
@@ -43,7 +46,8 @@ def join() -> None:
 
 def abandon() -> None:
     """After a failure, leave without the farewell, for which NCCL would wait on the others."""
-    atexit.unregister(dist.destroy_process_group)
+    if torch.cuda.is_initialized():
+        atexit.unregister(dist.destroy_process_group)
 
 
 def rank() -> int:
