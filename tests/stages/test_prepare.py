@@ -3,6 +3,7 @@ import io
 import shutil
 import tarfile
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -11,7 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from sdg.errors import UserError
+from sdg.artifacts.tensors import write_tensors
+from sdg.errors import SdgError, UserError
 from sdg.stages.datasets import Dataset, Split, find_dataset, rows_in
 from sdg.stages.prepare import prepare_data
 from sdg.stages.sources import pacs
@@ -37,12 +39,28 @@ def write_parquet(folder, path, classes):
 
 def test_shards_hold_the_files_pixels_under_their_labels(workspace, images, monkeypatch):
     monkeypatch.setattr("sdg.stages.prepare.shards.SHARD_BYTES", 5 * 24 * 24 * 3)
+    # A disk that falls behind the decoder, whose buffers are reused.
+    monkeypatch.setattr(
+        "sdg.stages.prepare.shards.write_tensors", lambda *file: time.sleep(0.02) or write_tensors(*file)
+    )
     dataset = prepare(workspace, images)
     pixels = np.concatenate([shard["images"] for shard in dataset.shards("fog")])
     assert dataset.domains["fog"].shards == 5
     for picture, label, name in zip(pixels, dataset.index("fog")["labels"], dataset.file_names("fog"), strict=True):
         assert np.array_equal(picture, Image.open(images / "fog" / name))
         assert name.startswith(dataset.classes[label])
+
+
+def test_a_failure_to_write_the_last_shard_leaves_no_artifact(workspace, images, monkeypatch):
+    def write(path, arrays):
+        if "images" in arrays:
+            raise SdgError("The disk is full.")
+        write_tensors(path, arrays)
+
+    monkeypatch.setattr("sdg.stages.prepare.shards.write_tensors", write)
+    with pytest.raises(SdgError, match="disk is full"):
+        prepare(workspace, images)
+    assert not list(workspace.root.rglob("manifest.yaml"))
 
 
 def test_the_split_is_stratified_and_keeps_copies_together(workspace, tmp_path):

@@ -1,9 +1,11 @@
-"""Decoding one domain into its shards. Memory holds one shard, however large the domain is."""
+"""Decoding one domain into its shards. One is written while the next is decoded, and memory holds no others."""
 
 import json
 from array import array
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import cycle
 
 import numpy as np
 
@@ -41,10 +43,16 @@ class DomainWriter:
         height, width = self.settings.size
         most = DEPTHS_PER_SHARD if samples[0].depth else 4096
         per_shard = min(most, max(1, SHARD_BYTES // (3 * height * width)))
-        for start in range(0, len(samples), per_shard):
-            part = samples[start : start + per_shard]
-            self._write_shard(part)
-            advance(len(part))
+        buffers = cycle(np.empty((2, per_shard, height, width, 3), np.uint8))  # reused, as fresh pages are slow
+        with ThreadPoolExecutor(1) as disk:
+            written = disk.submit(self._write, {})
+            for start in range(0, len(samples), per_shard):
+                part = samples[start : start + per_shard]
+                files = self._decode_shard(part, next(buffers))
+                written.result()
+                written = disk.submit(self._write, files)
+                advance(len(part))
+            written.result()
 
     def finish(self, fingerprint: str) -> Domain:
         labels = np.fromiter(map(self._label, self.kept), np.int64)
@@ -64,9 +72,13 @@ class DomainWriter:
         train, validation = (len(rows_in(splits, split)) for split in (Split.TRAIN, Split.VALIDATION))
         return Domain(self.stem, fingerprint, len(keys), train, validation, len(scored_rows(splits)), len(self.starts))
 
-    def _write_shard(self, samples: list[Sample]) -> None:
-        images, maps = np.empty((len(samples), *self.settings.size, 3), np.uint8), []
-        start = len(self.kept)
+    def _write(self, files: Mapping[str, Arrays]) -> None:
+        for name, arrays in files.items():
+            write_tensors(self.draft.folder / name, arrays)
+
+    def _decode_shard(self, samples: list[Sample], images: Pixels) -> dict[str, Arrays]:
+        """The contents of the shard's files, by name."""
+        start, maps = len(self.kept), []
         for sample, result in zip(samples, in_parallel(self._decode, samples), strict=True):
             if isinstance(result, str):
                 self.unreadable.append(f"{sample.title}: {result}")
@@ -81,13 +93,14 @@ class DomainWriter:
             elif (label := self._label(sample)) < CLASSES_SHOWN:
                 self.examples.setdefault(label, pixels)
         if len(self.kept) == start:
-            return
+            return {}
         arrays: Arrays = {"images": images[: len(self.kept) - start]}
+        files = {shard_name(self.stem, len(self.starts)): arrays}
         if maps:
             arrays["depths"] = np.stack([measured.shrunk for measured in maps])[:, None]
-            write_tensors(self.draft.folder / truth_name(self.stem, len(self.starts)), pack_truth(maps))
-        write_tensors(self.draft.folder / shard_name(self.stem, len(self.starts)), arrays)
+            files[truth_name(self.stem, len(self.starts))] = pack_truth(maps)
         self.starts.append(start)
+        return files
 
     def _note_depth(self, pixels: Pixels, measured: Measured) -> None:
         self.depth_range = min(self.depth_range[0], measured.nearest), max(self.depth_range[1], measured.farthest)
