@@ -39,9 +39,12 @@ def write_features(draft: Draft, engine: Engine, method: Method) -> None:
         for part in np.array_split(rows, max(1, len(rows) // 16)):
             batch = sources.bank.batch(part)
             changed = method.inputs(batch)[: len(batch)]
-            restyles |= not torch.equal(changed, batch.images)
-            for name, images in {"source": batch.images, "restyled": changed}.items():
-                columns.setdefault(name, []).append(method.network.run(images).clamp(-6e4, 6e4).half())
+            source = method.network.run(batch.images)
+            is_same = torch.equal(changed, batch.images)
+            restyles |= not is_same
+            restyled = source if is_same else method.network.run(changed)
+            for name, features in {"source": source, "restyled": restyled}.items():
+                columns.setdefault(name, []).append(features.clamp(-6e4, 6e4).half())
             columns.setdefault("labels", []).append(batch.labels)
     if not restyles:
         del columns["restyled"]
