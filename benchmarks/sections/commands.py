@@ -1,5 +1,6 @@
 """Each command as a process, and as a call in a process that has imported torch already. The runs are short,
 so start-up, validation and the artifact's files are much of the time. A floor is the command's bare network passes.
+A sweep's memory leaves out its worker process.
 """
 
 import io

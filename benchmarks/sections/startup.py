@@ -30,7 +30,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     processes.sdg(
         "prepare-data", "made", "--from", write_dataset(bench.scratch / "images", 15, 16), "--size", 16, *root
     )
-    processes.sdg(*sweep)
+    processes.sdg(*sweep, "--jobs", bench.pick(1, 2))
     run = next(bench.scratch.glob("runs/train/**/manifest.yaml")).parent
 
     floor = median(processes.python, "-c", "import torch").seconds
