@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, Draft, discard
@@ -81,7 +81,7 @@ class Store:
         return artifact
 
 
-def _lock(folder: Path, wait: bool) -> AcquireReturnProxy:
+def _lock(folder: Path, wait: bool) -> AbstractContextManager[object]:
     while True:
         try:
             folder.mkdir(parents=True, exist_ok=True)

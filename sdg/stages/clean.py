@@ -148,7 +148,7 @@ class _Cleaner:
             if paths := [path for path in _files(self.slurm) if SLURM_FILE.fullmatch(path.name)]:
                 reason = obstacle or next(iter(_queued(self.slurm).values()), "")
                 find = Find("logs", self.slurm, sum(map(_size, paths)), f"{len(paths)} files of Slurm jobs", reason)
-                yield self._act(find, lambda: [path.unlink() for path in paths])
+                yield self._act(find, lambda: list(map(Path.unlink, paths)))
 
     def _timings(self) -> Iterator[Find]:
         path = self.slurm.with_name("times.json")
