@@ -11,7 +11,7 @@ from sdg.core.search import Search
 from sdg.core.translation.cyclegan import CycleGan
 from sdg.core.translation.stargan import StarGan
 from tests.core.test_translation import gan_engine
-from tests.learners import EVERY_AUGMENTATION
+from tests.learners import EVERY_AUGMENTATION, tiny_engine
 from tests.support import make_engine, make_sources
 
 
@@ -33,7 +33,13 @@ def take_a_late_step(engine: Engine):
 @pytest.mark.parametrize("name", method_names())
 def test_methods(name):
     sources = make_sources(find_method(name).fewest_sources, device="meta")
-    take_a_late_step(make_engine(name, sources, cut="pool1", steps=100, **EVERY_AUGMENTATION))
+    cut = None if name == "shapemix-head" else "pool1"
+    take_a_late_step(make_engine(name, sources, cut=cut, steps=100, **EVERY_AUGMENTATION))
+
+
+@pytest.mark.parametrize("name", ["shapemix-anchored", "stydesty-dcgan", "erm-depth"])
+def test_variants(name):
+    take_a_late_step(tiny_engine(name, "meta", steps=100))
 
 
 def test_the_search_with_every_kind_of_block():

@@ -55,8 +55,8 @@ class L2d(StylizingMethod):
             "likelihood": settings.likelihood * likelihood,
         }
         if self.sources.classes:
-            contrastive = supervised_contrastive(*map(processes.whole, (sample, batch.labels.repeat(2))), TEMPERATURE)
-            terms["contrastive"] = settings.contrastive * contrastive
+            samples, labels = processes.whole(sample), processes.whole(batch.labels.repeat(2))
+            terms["contrastive"] = settings.contrastive * supervised_contrastive(samples, labels, TEMPERATURE)
         return terms
 
     def stylizer_loss(self, batch: Batch) -> dict[str, Tensor]:
