@@ -138,18 +138,27 @@ def _pointer(store: Store, name: str) -> Path:
     return store.root / KIND / slug(name) / "latest"
 
 
+def _latest(store: Store, name: str) -> str | None:
+    pointer = _pointer(store, name)
+    return pointer.read_text(errors="replace") if pointer.exists() else None
+
+
 def mark_latest(store: Store, dataset: Dataset) -> None:
     """Make the data set's name mean this version of it."""
     pointer, target = _pointer(store, dataset.name), dataset.artifact.folder.name
-    if not pointer.exists() or pointer.read_text() != target:
+    if _latest(store, dataset.name) != target:
         write_atomically(pointer, target)
 
 
 def versions(store: Store, name: str) -> list[Dataset]:
     """Every prepared version of a data set, starting with the one that `prepare-data` last gave."""
-    pointer = _pointer(store, name)
-    latest = pointer.read_text() if pointer.exists() else None
+    latest = _latest(store, name)
     artifacts = sorted(store.finished(KIND, name), key=lambda artifact: artifact.folder.name != latest)
+    if len(artifacts) > 1 and artifacts[0].folder.name != latest:
+        raise UserError(
+            f"{name} has several versions, and {_pointer(store, name)} names none of them. "
+            f"Run the `sdg prepare-data {name}` command of the one that you mean."
+        )
     return [Dataset.of(artifact) for artifact in artifacts]
 
 

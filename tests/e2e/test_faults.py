@@ -41,6 +41,8 @@ READERS = {
     "search/manifest.yaml translator/manifest.yaml translations/*": [NEW_RUN],
     "translator/translator.safetensors": [f"{NEW_RUN} --set live=true"],
     "train/manifest.yaml train/model.safetensors": ["evaluate {train}", *SHIPPING],
+    "train/log.jsonl search/log.jsonl": ["report --format tensorboard --output board"],
+    "train/samples.png": ["report --output table.md"],
     "evaluate/manifest.yaml": ["report", "report --format csv"],
 }
 
@@ -112,6 +114,22 @@ def test_damage_stops_every_command_that_reads_the_file_and_nothing_is_lost(sdg,
             if how != "flipped" or path.name == "manifest.yaml":  # `status` reads no other file
                 assert re.search(rf"damaged .*{re.escape(str(folders[kind]))}", sdg("status").out)
     assert contents() == before
+
+
+@pytest.mark.parametrize("how", ["flipped", "missing byte", "missing file"])
+def test_a_name_never_falls_back_to_another_version_of_the_data(sdg, folders, how):
+    sdg("prepare-data shapes --from images --size 20")
+    sdg(MAKERS["data"])
+    with damaged(folders["data"].with_name("latest"), how):
+        assert "names none of them" in sdg(TRAIN).err
+        sdg(MAKERS["data"])
+        assert sdg(TRAIN).folder.samefile(folders["unscored"])
+
+
+def test_pictures_that_do_not_fit_in_the_temporary_folder_are_refused(sdg, folders, monkeypatch):
+    full = shutil.disk_usage(".")._replace(free=100)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
+    assert "Set TMPDIR" in sdg("evaluate", folders["train"], "--from images/night").err
 
 
 def test_a_changed_cut_or_score_is_caught(sdg, folders):

@@ -1,5 +1,7 @@
 """A labelled folder as targets, decoded as the model's training pictures were."""
 
+import math
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -29,7 +31,11 @@ def decode_targets(model: Model, domains: dict[str, list[Sample]], scratch: Path
 
 def _decode(model: Model, name: str, samples: Sequence[Sample], file: Path, unreadable: list[str]) -> Target:
     count = len(samples)
-    images = np.memmap(file, np.uint8, "w+", shape=(count, *model.decoding.size, 3))
+    shape = (count, *model.decoding.size, 3)
+    # Writing to a memory map on a full disk kills the process.
+    if math.prod(shape) > shutil.disk_usage(file.parent).free:
+        raise UserError(f"The decoded pictures do not fit in {file.parent}. Set TMPDIR to a folder with more room.")
+    images = np.memmap(file, np.uint8, "w+", shape=shape)
     keys, zeros = np.zeros((2, count), np.int64)
     with track(f"decoding {name}", count) as advance:
         for row, (_, pixels) in enumerate(model.decoded(sample.image for sample in samples)):

@@ -1,4 +1,4 @@
-"""The files behind the scores. Any of them may have been deleted since."""
+"""The files behind the scores. A run's whole folder may have been deleted since."""
 
 import json
 from functools import cached_property
@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import LOG
-from sdg.artifacts.manifest import MANIFEST
-from sdg.artifacts.store import Store
+from sdg.artifacts.store import Store, was_finished
+from sdg.errors import UserError
 from sdg.stages.report.scores import Score
 
 SAMPLES, FEATURES = "samples.png", "features.safetensors"
@@ -24,7 +24,7 @@ class Archive:
     @cached_property
     def _run_folders(self) -> dict[str, Path]:
         folders = self._store.folders("train") if self._store else ()
-        return {id_of(folder): folder for folder in folders if (folder / MANIFEST).exists()}
+        return {id_of(folder): folder for folder in folders if was_finished(folder)}
 
     @cached_property
     def _searches(self) -> list[Artifact]:
@@ -54,13 +54,14 @@ def id_of(folder: Path) -> str:
 
 
 def file_of(artifact: Artifact | None, name: str) -> Path | None:
-    if artifact and name in artifact.manifest.files and (artifact.folder / name).exists():
-        return artifact.file(name)
-    return None
+    return artifact.file(name) if artifact and name in artifact.manifest.files else None
 
 
 def read_log(path: Path) -> list[dict[str, float]]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
+    try:
+        return [json.loads(line) for line in path.read_bytes().splitlines()]
+    except ValueError:  # an unfinished run's log has no digest
+        raise UserError(f"{path} is damaged. Resume its run, which writes it again.") from None
 
 
 def logged(artifact: Artifact | None) -> Series:

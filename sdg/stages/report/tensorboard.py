@@ -4,8 +4,9 @@ import io
 from importlib.util import find_spec
 from pathlib import Path
 
+from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import LOG
-from sdg.artifacts.store import Store, slug
+from sdg.artifacts.store import Store, slug, was_finished
 from sdg.errors import UserError
 from sdg.stages.report.archive import read_log
 from sdg.stages.report.output import write_output
@@ -19,7 +20,7 @@ def convert_logs(store: Store, output: Path, dataset: str | None) -> int:
         raise UserError(
             'This format needs the tensorboard extra. In the folder of sdg\'s source, run: pip install ".[tensorboard]"'
         )
-    places = [folder.relative_to(store.root) for folder in store.folders() if (folder / LOG).exists()]
+    places = [folder.relative_to(store.root) for folder in store.folders() if _has_log(folder)]
     places = [place for place in places if dataset is None or place.parts[1:2] == (slug(dataset),)]
     if not places:
         about = f" of {dataset}" if dataset else ""
@@ -27,8 +28,16 @@ def convert_logs(store: Store, output: Path, dataset: str | None) -> int:
     if output.resolve() == store.root.resolve():
         raise UserError(f"That would write into the runs' own folders. Use --output {store.root / 'tensorboard'}.")
     for place in places:
-        write_output(output / place / EVENTS, _events(store.root / place / LOG))
+        write_output(output / place / EVENTS, _events(_log_in(store.root / place)))
     return len(places)
+
+
+def _has_log(folder: Path) -> bool:
+    return LOG in Artifact(folder).manifest.files if was_finished(folder) else (folder / LOG).exists()
+
+
+def _log_in(folder: Path) -> Path:
+    return Artifact(folder).file(LOG) if was_finished(folder) else folder / LOG
 
 
 def _events(log: Path) -> bytes:
