@@ -12,11 +12,11 @@ PRESETS := $(basename $(notdir $(wildcard sdg/stages/presets/*.yaml)))
 export DATA LISTS SEEDS
 OPTIONS = $(if $(DATA),--from "$$DATA") $(if $(LISTS),--lists "$$LISTS") $(if $(SEEDS),--seeds "$$SEEDS") $(ARGS)
 
-.PHONY: help install test test-gpu lint $(PRESETS)
+.PHONY: help install test test-gpu test-slurm bench lint $(PRESETS)
 
 help:
 	@echo "Sweeps: $(PRESETS)"
-	@echo "Others: install test test-gpu lint"
+	@echo "Others: install test test-gpu test-slurm bench lint"
 
 install: $(INSTALLED)
 
@@ -33,6 +33,12 @@ test: $(INSTALLED)
 
 test-gpu: $(INSTALLED)
 	$(BIN)/pytest --quiet -m gpu
+
+test-slurm: $(INSTALLED)
+	PATH="$(abspath $(BIN)):$$PATH" tests/slurm/run
+
+bench: $(INSTALLED)
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

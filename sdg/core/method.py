@@ -41,7 +41,6 @@ class Method(Learner):
     head: ClassVar[Head] = "linear"
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     fewest_sources: ClassVar[int] = 1
-    uses_translations: ClassVar[bool] = False  # as the bank's views; needs the settings `translator` and `live`
 
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
 
@@ -56,6 +55,11 @@ class Method(Learner):
         return False
 
     @classmethod
+    def needs_translations(cls, settings: Any) -> bool:
+        """Whether the bank must have them as its views. The settings then include `translator` and `live`."""
+        return False
+
+    @classmethod
     def extra_weights(cls, settings: Any) -> dict[str, str]:
         """Other pretrained networks: the setting that names each, and its default Hugging Face repository."""
         return {}
@@ -67,7 +71,7 @@ class Method(Learner):
             backbone=settings.backbone, size=settings.size, classes=sources.classes, cuts=self.cuts(), head=self.head
         )
         self.network = build_network(blueprint, weights)
-        self.network.frozen_norms = settings.freeze_norms
+        self.network.frozen_norms = settings.freeze_norms and bool(settings.weights)
         self.task = TASKS[self.network.backbone.task]
         self.selection = selection_for(settings.selection, self.network, self.task.criterion, settings.validations)
         self.setup()
@@ -122,7 +126,7 @@ class Method(Learner):
 
     def finish(self, engine: Engine) -> None:
         self.selection.apply_to(self.network)
-        if self.selection.averages and not self.settings.freeze_norms:
+        if self.selection.averages and not self.network.frozen_norms:
             batches = min(500, max(10, self.settings.steps // 10))
             with engine.autocast():
                 norms = self.network.batch_norms()

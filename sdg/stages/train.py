@@ -15,6 +15,7 @@ from sdg.stages.job import Input, Job, Workspace
 from sdg.stages.methods import load_method
 from sdg.stages.models import write_model
 from sdg.stages.progress import say
+from sdg.stages.recommend import recommend
 from sdg.stages.search import find_search
 from sdg.stages.training import MethodRun, TrainingData
 from sdg.stages.translators.lookup import find_translators, shared_settings
@@ -35,7 +36,7 @@ class Supplier:
 
 
 def train(workspace: Workspace, values: Mapping[str, Any]) -> Artifact:
-    artifact = plan_training(workspace, values).run()
+    artifact = plan_training(workspace, recommend(workspace, values)).run()
     if scores := artifact.summary["validation"]:
         say("On held-out source images: " + ", ".join(f"{name} {value:.2f}" for name, value in scores.items()))
     return artifact
@@ -99,7 +100,7 @@ def _search(run: MethodRun, named: str | None, supplier: Supplier) -> Input | No
 
 
 def _translators(run: MethodRun, named: Sequence[str], supplier: Supplier) -> Sequence[Input]:
-    if not run.method.uses_translations:
+    if not run.method.needs_translations(run.settings):
         if named:
             raise UserError(f"{run.name} uses no translators.")
         return ()

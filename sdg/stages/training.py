@@ -108,6 +108,8 @@ class MethodRun:
                 f"{self.name} needs at least {self.method.fewest_sources} source domains, as in --source a,b. "
                 f"{dataset.name} has: {listed(dataset.domains)}. For one source, use --method stydesty."
             )
+        if count < 2 and self.method.needs_translations(settings):
+            raise UserError("Translations need at least 2 source domains, as in --source a,b.")
         held_out = sum(dataset.domains[name].validation for name in self.data.domains)
         if settings.selection in ("validation", "swad") and not held_out:
             raise UserError(f"selection={settings.selection} needs held-out source images, and there are none.")
@@ -137,7 +139,7 @@ class MethodRun:
     def departures(self) -> Values:
         """The settings that are not at their defaults."""
         defaults = self.method.Settings.parse({}, *self._defaults).dump()
-        return {name: value for name, value in self.settings.dump().items() if value != defaults[name]}
+        return {name: value for name, value in self.settings.dump().items() if (name, value) not in defaults.items()}
 
     def engine(self, draft: Draft, settings: MethodSettings, sources: Sources) -> Engine:
         draft.record["dataset"] = self.data.dataset.artifact.id

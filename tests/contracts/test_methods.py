@@ -30,8 +30,9 @@ SETTINGS = {
 # These learn the shapes through heavy restyling or masks, which takes SGD some hundreds of steps.
 SLOW_TO_LEARN = {
     name: {"optimizer": "adam", "lr": 1e-3}
-    for name in ("ada", "cirl", "cutmix", "cutout", "cyclemix", "l2d", "prorandconv", "randconv")
+    for name in ("ada", "cirl", "cutmix", "cutout", "cyclemix", "l2d", "prorandconv", "randconv", "shapemix")
 }
+FROZEN = {"shapemix-head"}  # only the head learns, so there is no cut and nothing to average
 
 
 def engine_for(name, sources=None, **values):
@@ -70,6 +71,10 @@ def test_resuming_at_any_step_gives_the_same_weights_and_log(name, tmp_path):
 
 @pytest.mark.parametrize(("backbone", "cut", "rule"), [("lenet", "pool1", "swad"), ("resnet18", "layer1", "average")])
 def test_composes_with_a_cut_and_averaging_on_oblong_images(name, backbone, cut, rule):
+    if name in FROZEN:
+        with pytest.raises(UserError, match="cut"):
+            engine_for(name, backbone=backbone, cut=cut)
+        return
     sources = make_sources(find_method(name).fewest_sources, count=10)
     sources = replace(sources, bank=replace(sources.bank, size=(22, 35)))
     values = {"backbone": backbone, "cut": cut, "selection": rule, "steps": 2, "batch_size": 3, "validations": 1}
@@ -88,8 +93,7 @@ def test_without_recolour_it_shows_the_network_no_new_colour(name):
     normalise = network.normalise
 
     def spy(images):
-        if network.training:
-            shown.append(images.detach())
+        shown.append(images.detach())
         return normalise(images)
 
     network.normalise = spy
@@ -106,12 +110,12 @@ class NoTranslators(Supplier):
 
 def test_every_setting_changes_the_runs_id(name, workspace, shapes):
     method = find_method(name)
-    base = QUICK | {"method": name, "source": "day,fog", "weights": None, "cut": "pool1"}
+    base = QUICK | {"method": name, "source": "day,fog", "weights": None, "cut": None if name in FROZEN else "pool1"}
     plain = plan_training(workspace, base, NoTranslators())
 
     def changes_the_id(setting):
         value, options = plain.recipe.settings[setting], get_args(method.Settings.model_fields[setting].annotation)
-        special = {"backbone": [{"backbone": "resnet18", "cut": "layer1"}], "cut": [{"cut": "pool2"}]}
+        special = {"backbone": [{"backbone": "resnet18", "cut": base["cut"] and "layer1"}], "cut": [{"cut": "pool2"}]}
         for change in special.get(setting) or [
             {setting: other} for other in (not value, 0.07, 32, 5, "pool2", *options)
         ]:
@@ -122,7 +126,8 @@ def test_every_setting_changes_the_runs_id(name, workspace, shapes):
 
     # Weights count by their content, which tests/stages checks.
     settings = [setting for setting in method.Settings.model_fields if not setting.endswith("weights")]
-    assert [setting for setting in settings if not changes_the_id(setting)] == []
+    fixed = ["cut", "selection"] if name in FROZEN else []
+    assert [setting for setting in settings if not changes_the_id(setting)] == fixed
 
 
 def test_every_setting_is_documented(name):

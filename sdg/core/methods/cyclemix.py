@@ -25,8 +25,11 @@ class CycleMix(Method):
     Settings = CycleMixSettings
     tasks = ("classification", "depth")
     fewest_sources = 2
-    uses_translations = True
     replayable = splittable = True
+
+    @classmethod
+    def needs_translations(cls, settings: CycleMixSettings) -> bool:
+        return True
 
     def batch(self, engine: Engine) -> Batch:
         """Mixed before it is augmented, so an image and its translations share one crop and one flip."""

@@ -29,6 +29,7 @@ TRAINED_ON: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("stydesty", "l2d", "randconv", "prorandconv"), _RESTYLING),
     **dict.fromkeys(("cyclemix", "mixstyle", "sagnet", "cirl"), _RESTYLING),
     **dict.fromkeys(("ada", "me-ada", "m-ada"), ("noise",)),
+    **dict.fromkeys(("shapemix", "shapemix-head"), (*_RESTYLING, "blur")),
     "jigen": ("colour",),
     "meta-causal": (*_RESTYLING, "blur", "noise"),
 }

@@ -37,7 +37,7 @@ def test_divergence_names_the_step_and_the_term():
 
 
 def test_frozen_batch_norm_keeps_its_statistics_and_learns_its_scale():
-    engine = make_engine("erm", backbone="resnet18", freeze_norms=True, steps=2, lr=0.1)
+    engine = make_engine("erm", backbone="resnet18", weights="pretrained", freeze_norms=True, steps=2, lr=0.1)
     norm = engine.learner.network.blocks["stem"][1]
     before = weights_of(norm)
     run_to_end(engine)

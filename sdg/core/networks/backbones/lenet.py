@@ -27,5 +27,5 @@ LENET = Backbone(
     hidden=1024,
     mean=(0.0, 0.0, 0.0),
     std=(1.0, 1.0, 1.0),
-    defaults={"lr": 0.01, "schedule": "cosine", "blend": 1.0},
+    defaults={"optimizer": "sgd", "lr": 0.01, "schedule": "cosine", "blend": 1.0},
 )

@@ -52,5 +52,12 @@ WIDE_RESNET = Backbone(
     hidden=256,
     mean=(0.5, 0.5, 0.5),
     std=(0.5, 0.5, 0.5),
-    defaults={"lr": 0.1, "batch_size": 128, "schedule": "cosine", "stylizer_lr": 0.001, "blend": 0.8},
+    defaults={
+        "optimizer": "sgd",
+        "lr": 0.1,
+        "batch_size": 128,
+        "schedule": "cosine",
+        "stylizer_lr": 0.001,
+        "blend": 0.8,
+    },
 )

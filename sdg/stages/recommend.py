@@ -1,0 +1,40 @@
+"""What `sdg train` does with a user's own pictures when it is told neither the method nor the backbone."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from sdg.core.engine.device import select_device
+from sdg.core.networks.backbones import find_backbone
+from sdg.settings import as_written, format_size
+from sdg.stages.job import Workspace
+from sdg.stages.progress import say
+from sdg.stages.sources import BENCHMARKS
+from sdg.stages.training import TrainingData
+
+METHOD, BACKBONE, SIDE = "shapemix-head", "dinov2-small", 224
+BATCH_SIZE, VIEWS_PER_IMAGE, FEWEST_STEPS = 32, 2, 100
+MOST_STEPS = {"cpu": 1000, "cuda": 10_000}
+# Any of these says that the user has a network or a way of training in mind.
+CHOICES = frozenset({"method", "backbone", "weights", "cut", "search", "optimizer", "lr", "schedule", "selection"})
+
+
+def recommend(workspace: Workspace, values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The values with sdg's pick beneath them. Benchmarks keep their papers' network, so that tables compare."""
+    if CHOICES & values.keys():
+        return values
+    data = TrainingData.take_from(dict(values), workspace)
+    if (dataset := data.dataset).name in BENCHMARKS or dataset.task != "classification":
+        return values
+    patch = find_backbone(BACKBONE).sides.step
+    enlargement = max(1.0, SIDE / math.sqrt(math.prod(dataset.size)))
+    height, width = (patch * max(2, int(side * enlargement / patch + 1e-6)) for side in dataset.size)
+    views = VIEWS_PER_IMAGE * sum(dataset.domains[name].train for name in data.domains)
+    steps = min(max(FEWEST_STEPS, views // BATCH_SIZE), MOST_STEPS[select_device(workspace.device).type])
+    picked = {"method": METHOD, "backbone": BACKBONE, "steps": steps, "size": format_size((height, width)), **values}
+    say(
+        f"Picked --method {METHOD} --backbone {BACKBONE} --steps {picked['steps']} "
+        f"--set size={as_written(picked['size'])}: the most accurate on unseen styles of all that sdg has measured. "
+        "For a smaller and faster model, use --method shapemix --backbone resnet18."
+    )
+    return picked
