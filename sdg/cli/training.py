@@ -1,4 +1,6 @@
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
@@ -21,6 +23,17 @@ def _run(stage: Callable[..., "Artifact | list[Artifact]"], options: dict[str, A
     made = stage(workspace, gather(options.pop("config"), options.pop("assignments") or (), **options))
     for artifact in made if isinstance(made, list) else [made]:
         print(artifact.folder)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """For imports. Modules live until the end, yet the garbage collector would search torch's again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @commands.command()
@@ -111,11 +124,12 @@ def sweep(
     root: o.Root = None,
 ) -> None:
     """Run whatever a table still needs."""
-    from sdg.stages.config import gather
-    from sdg.stages.job import Workspace
-    from sdg.stages.sweep.ending import Incomplete
-    from sdg.stages.sweep.preset import Narrowing
-    from sdg.stages.sweep.run import sweep
+    with _uncollected():
+        from sdg.stages.config import gather
+        from sdg.stages.job import Workspace
+        from sdg.stages.sweep.ending import Incomplete
+        from sdg.stages.sweep.preset import Narrowing
+        from sdg.stages.sweep.run import sweep
 
     narrowing = Narrowing.parse(gather(None, (), seeds=seeds, source=source, method=method))
     workspace, values = Workspace(root, device, max_minutes), gather(None, assignments or ())

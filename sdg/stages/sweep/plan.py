@@ -46,6 +46,8 @@ def _tasks(workspace: Workspace, row: Run) -> Iterator[Task]:
 
 def _check_names(names: Sequence[str], experiments: Sequence[Experiment]) -> None:
     """A value that is set or tuned goes to the runs that have that setting, so some run must have it."""
+    if not names:
+        return
     known = {name for experiment in experiments for values in experiment.runs() for name in fields_of(values)}
     for name in names:
         if name not in known:

@@ -1,4 +1,4 @@
-"""`sweep`, from the preset to the tables."""
+"""From the preset to the tables: plan, estimate, then run here or submit to Slurm."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -34,7 +34,8 @@ class Run:
     def jobs(self, workspace: Workspace) -> list[Job]:
         """Its inputs, its training and its evaluation."""
         inputs = _Inputs(workspace, self)
-        training = plan_training(workspace, inputs.data | self.values | _known(self.fields, self.overrides), inputs)
+        own = _known(self.fields, self.overrides) if self.overrides else {}
+        training = plan_training(workspace, inputs.data | self.values | own, inputs)
         return [*inputs.jobs, training, plan_evaluation(workspace, training, self.dataset)]
 
     @property

@@ -21,7 +21,7 @@ class Space:
 
     def __init__(self, row: Run) -> None:
         self.row, experiment = row, row.experiment
-        free = set(row.fields) - set(row.overrides)
+        free = set(row.fields) - set(row.overrides) if experiment.choose or experiment.random else ()
         self.grid = {name: experiment.grid[name] for name in experiment.choose if name in free}
         self.random = {name: values for name, values in experiment.random.items() if name in free}
         self.names = [*self.grid, *self.random]

@@ -39,7 +39,7 @@ class Worker:
     def fileno(self) -> int:
         return self._connection.fileno()
 
-    def start(self) -> None:
+    def _start(self) -> None:
         if self._process and self._process.poll() is None:
             return
         self.end()
@@ -58,7 +58,7 @@ class Worker:
 
     def ask(self, function: Callable[..., object], *arguments: object) -> None:
         """Has it call `function(runner, *arguments)`."""
-        self.start()
+        self._start()
         self.status = ""
         self._send((function, arguments))
 
