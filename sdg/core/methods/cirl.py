@@ -61,12 +61,12 @@ class Cirl(Method):
             # The masker helps the first classifier and hinders the second; the backbone helps both.
             superior, inferior = _masked(features, mask), _masked(features, 1 - reverse_gradient(mask))
         weight = self.settings.factorisation * math.exp(-5 * (1 - warmth) ** 2)
-        changed, original = map(processes.whole, features.chunk(2))
-        return {
+        terms = {
             "superior": self.task.loss(self.network.head(superior), labels) / 2,
             "inferior": self.task.loss(self.inferior_head(inferior), labels) / 2,
-            "factorisation": weight * factorisation(changed, original),
         }
+        changed, original = map(processes.whole, features.chunk(2))
+        return terms | {"factorisation": weight * factorisation(changed, original)}
 
     def inputs(self, batch: Batch) -> Tensor:
         return torch.cat([self.intervene(batch.images), batch.images])
