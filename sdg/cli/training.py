@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
+from sdg.core.engine.launch import is_follower
 from sdg.errors import UserError
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ def _run(stage: Callable[..., "Artifact | list[Artifact]"], options: dict[str, A
 
     workspace = Workspace(options.pop("root"), options.pop("device"), options.pop("max_minutes"))
     made = stage(workspace, gather(options.pop("config"), options.pop("assignments") or (), **options))
+    if is_follower():
+        return
     for artifact in made if isinstance(made, list) else [made]:
         print(artifact.folder)
 

@@ -1,6 +1,7 @@
 """What StyDeSty and its search share: a stylizer that plays against the network."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 import torch
@@ -8,6 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from sdg.core.data.bank import Batch
+from sdg.core.engine import processes
 from sdg.core.engine.optim import Group
 from sdg.core.method import Method, MethodSettings
 from sdg.core.networks.depth_heads import GaussianDepthHead
@@ -62,7 +64,9 @@ class StylizingMethod(Method):
         return Group(parameters, lr, optimizer="sgd", momentum=0, weight_decay=0, schedule="constant")
 
     def stylize(self, images: Tensor, fresh: bool = True) -> Tensor:
-        return self.restyled(images, self.stylizer(images, fresh))
+        # The blocks draw one style for a whole batch. The ablations' stylizers draw for each image.
+        with processes.same_draws() if isinstance(self.stylizer, Stylizer) else nullcontext():
+            return self.restyled(images, self.stylizer(images, fresh))
 
     def inputs(self, batch: Batch, fresh: bool = True) -> Tensor:
         """The restyled images, followed by the originals."""

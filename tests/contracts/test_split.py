@@ -12,7 +12,6 @@ from torch import nn
 from sdg.core.engine import processes
 from sdg.core.engine.device import select_device
 from sdg.core.engine.shared_norm import SharedBatchNorm
-from sdg.core.networks.stylizer import Stylizer
 from sdg.errors import UserError
 from tests.learners import LEARNERS, those_that_are, tiny_engine
 from tests.processes import outcomes, two_processes
@@ -25,6 +24,7 @@ SAME_MATHS = {
     "stydesty": {"colour_dropout": 0},
     "stydesty-dcgan": {},
     "search": {},
+    "erm-depth": {"lr": 1e-5},
     "l2d": {"alpha": 0, "colour_dropout": 0},
     "cirl": {"amplitude_mix": 0, "warm_up": 1},
     "randconv": {},
@@ -52,7 +52,6 @@ def noiseless_run(name, device, alone=False):
     with ExitStack() as patches:
         patches.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
         patches.enter_context(patch("torch.randn_like", torch.zeros_like))
-        patches.enter_context(patch.object(Stylizer, "forward", processes.same_draws()(Stylizer.forward)))
         if alone:
             patches.enter_context(patch.object(processes._Sum, "apply", lambda value: value))
             engine.take_step = whole_step

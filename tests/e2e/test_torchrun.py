@@ -36,7 +36,7 @@ def test_a_run_goes_from_one_process_to_torchrun_with_the_same_id_and_weights(sd
     assert done.returncode == 0, done.stderr
     folder = sdg(TRAIN).folder
     assert folder.name == alone.name
-    assert set(done.stdout.splitlines()) == {str(folder)}
+    assert done.stdout.splitlines() == [str(folder)]
     assert done.stderr.count("resuming at step 1 of 12 steps on 2 ×") == 1
     assert Artifact(folder).manifest.record["processes"] == 2
     torch.testing.assert_close(*(read_state(run / "model.safetensors")[0] for run in (folder, alone)))

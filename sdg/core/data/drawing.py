@@ -60,7 +60,7 @@ def foreground(images: Tensor) -> Tensor:
 
 
 def collage(images: Tensor) -> Tensor:
-    """Pictures of no class: pairs of images, turned, enlarged, joined along soft seams and unevenly lit."""
+    """Pictures of no class: pairs of images, turned, enlarged, joined softly and photographed badly."""
 
     def turned(images: Tensor) -> Tensor:
         angle, zoom = uniform(images, -1.4, 1.4).flatten(), uniform(images, -1, 0).exp()[:, 0]
@@ -74,7 +74,8 @@ def collage(images: Tensor) -> Tensor:
         return F.interpolate(knots, images.shape[2:], mode="bilinear", align_corners=True)
 
     joined = turned(images).lerp(turned(images.roll(1, 0)), (3 * field()).sigmoid())
-    return (joined * (0.15 * field() + uniform(images, -0.6, 0.1)).exp()).clamp_max(1)
+    lit = blur(joined, uniform(images, 0.2, 1.5) * _scale(images)) * (0.15 * field() + uniform(images, -0.6, 0.1)).exp()
+    return (lit + uniform(images, 0, 0.03) * torch.randn_like(lit[:, :1])).clamp(0, 1)
 
 
 def blur(images: Tensor, deviation: Tensor) -> Tensor:

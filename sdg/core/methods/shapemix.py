@@ -1,4 +1,3 @@
-import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,6 +7,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
+from sdg.core.anchor import Anchor
 from sdg.core.data.augment import augment, uniform
 from sdg.core.data.bank import Batch
 from sdg.core.data.drawing import collage
@@ -15,26 +15,25 @@ from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.engine.settings import Optimizer
 from sdg.core.methods.cyclemix import CycleMixSettings
-from sdg.core.ridge import Ridge
 from sdg.core.views import ViewMethod, ViewSettings
 from sdg.settings import Fraction
 
 SMOOTHING = 0.1
-HEAD_SHRINKAGE = 10.0
+HEAD_SHRINKAGE = 30.0
 
 
 class ShapeMixSettings(ViewSettings, CycleMixSettings):
     # Defaults here, and not in `defaults`, give way to those of a backbone that needs its own.
     optimizer: Optimizer = "adamw"
     """`sgd` (with Nesterov momentum), `adam` or `adamw`."""
-    lr: float = Field(1e-4, gt=0)
+    lr: float = Field(2e-4, gt=0)
     """Peak learning rate."""
     anchor: float = Field(10.0, ge=0)
     """Weight of the pull on each view's features towards the pretrained features of its image."""
     collages: float = Field(0.15, ge=0, le=0.5)
     """Share of a batch that becomes collages, which have no label and only the anchor."""
-    head_start: Fraction = 0.05
-    """Batches, as a share of the steps, to whose pretrained features the head is fitted before training."""
+    head_start: bool = True
+    """Fit the head to the pretrained features before training."""
     rewind: float = Field(0.0, ge=0, lt=1)
     """How far the backbone's weights are moved back to the pretrained ones at the end."""
     translations: Fraction = 0.0
@@ -47,7 +46,6 @@ class ShapeMix(ViewMethod):
     Settings = ShapeMixSettings
     settings: ShapeMixSettings
     replayable = splittable = True
-    centre: Tensor  # the mean pretrained feature, about which angles are measured
 
     @classmethod
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
@@ -60,26 +58,18 @@ class ShapeMix(ViewMethod):
     def setup(self) -> None:
         super().setup()
         # From a random start there is nothing to stay close to, and the views are all that is left.
-        self.pretrained = copy.deepcopy(self.network) if self.settings.weights else None
-        if self.pretrained:
-            self.pretrained.destylizers.clear()
-        self.register_buffer("centre", torch.zeros(self.network.width))
+        self.anchor = Anchor(self.network, self.sources, self.settings) if self.settings.weights else None
 
     def groups(self) -> dict[str, Group]:
         return {"model": Group(self.network.parameters())}
 
     def start(self, engine: Engine) -> None:
         super().start(engine)
-        if not self.pretrained:
-            return
-        ridge = Ridge(self.network.width, len(self.sources.classes)).to(engine.device)
-        with engine.evaluating():
-            for _ in range(max(1, round(self.settings.head_start * self.settings.steps))):
-                batch = engine.draw()
-                ridge.add(self.pretrained.run(batch.images), batch.labels)
-        self.centre.copy_(ridge.mean)
-        if self.settings.head_start:
-            ridge.fit(self.network.head, HEAD_SHRINKAGE)
+        if self.anchor:
+            with engine.evaluating():
+                ridge = self.anchor.measure(engine)
+            if self.settings.head_start:
+                ridge.fit(self.network.head, HEAD_SHRINKAGE)
 
     def batch(self, engine: Engine) -> Batch:
         batch = engine.draw()
@@ -93,30 +83,28 @@ class ShapeMix(ViewMethod):
         return augment(batch, self.settings)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        is_anchored = self.pretrained and self.settings.anchor
-        labelled = len(batch) - (int(self.settings.collages * len(batch) + 0.5) if is_anchored else 0)
-        images, collages = batch.images[:labelled], self._collages(batch.images[labelled:])
-        features = self.network.run(torch.cat([self.views(images), collages]))
+        labelled = len(batch) - int(self.collage_share * len(batch) + 0.5)
+        collages = self._collages(batch.images[labelled:])
+        features = self.network.run(torch.cat([self.views(batch.images[:labelled]), collages]))
         logits = self.network.head(features[:labelled]).float()
         terms = {"task": F.cross_entropy(logits, batch.labels[:labelled], label_smoothing=SMOOTHING)}
-        if self.pretrained and is_anchored:
-            with torch.no_grad():
-                goals = self.pretrained.eval().run(torch.cat([images, collages]))
-            gaps = 1 - F.cosine_similarity(features.float() - self.centre, goals.float() - self.centre)
-            parts = [part.mean() * weight for part, weight in zip(gaps.split(labelled), (1, 0.5), strict=False)]
-            terms["anchor"] = self.settings.anchor * torch.stack(parts).sum()
+        if self.anchor and (weight := self.settings.anchor):
+            terms["anchor"] = weight * self.anchor(features[:labelled], self.anchor.of_rows(batch.rows[:labelled]))
+            if len(collages):
+                terms["collages"] = weight / 2 * self.anchor(features[labelled:], self.anchor.of_images(collages))
         return terms
 
-    def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
-        has_collages = self.pretrained and self.settings.anchor and self.settings.collages
-        return super().illustrate(batch) + ([("collages", self._collages(batch.images))] if has_collages else [])
+    @property
+    def collage_share(self) -> float:
+        return self.settings.collages if self.anchor and self.settings.anchor else 0
 
-    @torch.no_grad()
+    def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
+        return super().illustrate(batch) + ([("collages", self._collages(batch.images))] if self.collage_share else [])
+
     def finish(self, engine: Engine) -> None:
         super().finish(engine)
-        if self.pretrained:
-            for now, then in zip(self.network.blocks.parameters(), self.pretrained.blocks.parameters(), strict=True):
-                now.lerp_(then, self.settings.rewind)
+        if self.anchor:
+            self.anchor.rewind(self.network, self.settings.rewind)
 
     def _collages(self, images: Tensor) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):

@@ -3,6 +3,7 @@
 from torch import Tensor
 from torch.nn import functional as F
 
+from sdg.core.engine import processes
 from sdg.core.tasks.task import Task
 
 PIXELS = (1, 2, 3)
@@ -14,7 +15,7 @@ class Depth(Task):
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         """The L1 distance of log depths over the measured pixels, summed over the estimates in `outputs`."""
         truth = _resized(labels, outputs)
-        return _log_errors(outputs, truth).sum() / (truth > 0).sum().clamp_min(1)
+        return _log_errors(outputs, truth).sum() / processes.mean((truth > 0).sum()).clamp_min(1)
 
     def scores(self, outputs: Tensor, labels: Tensor) -> dict[str, Tensor]:
         truth = _resized(labels, outputs)

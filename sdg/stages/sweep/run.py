@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sdg.artifacts.store import StrPath, slug
+from sdg.core.engine.launch import local_rank
 from sdg.errors import Paused, SdgError, UserError
 from sdg.stages.columns import columns
 from sdg.stages.job import Workspace
@@ -35,6 +36,8 @@ def sweep(
     slurm: Mapping[str, Any] | None = None,
 ) -> str:
     """The sweep's tables as Markdown or, for a dry run, its list of jobs. Nothing, if Slurm has the work in hand."""
+    if local_rank() is not None:
+        raise UserError("A sweep already gives each GPU jobs of its own. Run it without torchrun.")
     preset, name = load_preset(reference), slug(Path(reference).stem)
     if slurm is not None and jobs != 1:
         raise UserError("--jobs is for this machine. Under Slurm, use --set slurm.parallel=N.")

@@ -38,7 +38,7 @@ def test_the_head_start_alone_classifies():
 
 
 def test_the_anchor_is_zero_until_the_network_or_the_views_change():
-    plain, drawn = pretrained_engine(**NO_VIEWS), pretrained_engine()
+    plain, drawn = pretrained_engine(**NO_VIEWS, crop=1, flip=False), pretrained_engine(crop=1, flip=False)
     for engine in (plain, drawn):
         engine.learner.start(engine)
     assert plain.learner.loss(plain.batch())["anchor"] < 1e-4
@@ -47,18 +47,34 @@ def test_the_anchor_is_zero_until_the_network_or_the_views_change():
 
 def test_the_anchor_holds_the_features_and_its_own_network_never_moves():
     def likeness(anchor):
-        engine = pretrained_engine(steps=20, validations=1, anchor=anchor, **NO_VIEWS)
-        before, method = weights_of(engine.learner.pretrained), run_to_end(engine).learner
-        torch.testing.assert_close(weights_of(method.pretrained), before, atol=0, rtol=0)
+        engine = pretrained_engine(steps=20, anchor=anchor, head_start=False, optimizer="adam", lr=1e-4, **NO_VIEWS)
+        before, method = weights_of(engine.learner.anchor.pretrained), run_to_end(engine).learner
+        torch.testing.assert_close(weights_of(method.anchor.pretrained), before, atol=0, rtol=0)
         images = engine.sources.bank.batch(engine.sources.validation).images
-        now, then = (network.run(images) - method.centre for network in (method.network, method.pretrained))
+        now, then = (net.run(images) - method.anchor.centre for net in (method.network, method.anchor.pretrained))
         return F.cosine_similarity(now, then).mean()
 
-    assert likeness(1) > likeness(0)
+    assert likeness(10) > likeness(0) + 0.1
+
+
+def test_rewinding_moves_the_backbone_that_share_of_the_way_back():
+    kept, rewound = (run_to_end(pretrained_engine(rewind=share)).learner for share in (0, 0.25))
+    start, end = kept.anchor.pretrained.blocks["conv1"].weight, kept.network.blocks["conv1"].weight
+    assert not torch.equal(start, end)
+    torch.testing.assert_close(rewound.network.blocks["conv1"].weight, 0.25 * start + 0.75 * end)
+
+
+def test_only_the_images_that_the_run_draws_are_measured():
+    engine = pretrained_engine(make_sources(count=300), steps=2, batch_size=4)
+    engine.learner.start(engine)
+    anchor, batch = engine.learner.anchor, engine.draw()
+    assert len(anchor.features) == 13
+    torch.testing.assert_close(anchor.of_rows(batch.rows), anchor.of_images(batch.images))
 
 
 def test_collages_have_no_label():
     engine = pretrained_engine(collages=0.25)
+    engine.learner.start(engine)
     batch, losses = engine.batch(), []
     for labels in (batch.labels, torch.cat([batch.labels[:9], (batch.labels[9:] + 1) % 3])):
         torch.manual_seed(0)
