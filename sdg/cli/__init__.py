@@ -1,5 +1,7 @@
 """Parse, call one stage, print. Stages are imported inside the commands, so that `--help` starts at once."""
 
+import atexit
+import gc
 import os
 import re
 import signal
@@ -23,6 +25,9 @@ for module in (data, training, shipping, reporting, store):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Otherwise the collector searches torch's modules again and again, while they load and at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     previous = signal.signal(signal.SIGTERM, _pause)
     try:
         try:

@@ -1,6 +1,4 @@
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
@@ -26,17 +24,6 @@ def _run(stage: Callable[..., "Artifact | list[Artifact]"], options: dict[str, A
         return
     for artifact in made if isinstance(made, list) else [made]:
         print(artifact.folder)
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """For imports. Modules live until the end, yet the garbage collector would search torch's again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @commands.command()
@@ -86,7 +73,12 @@ def train_cyclegan(
 @commands.command()
 def train(
     method: Annotated[
-        str | None, Option(metavar="NAME", help="One of `sdg list methods`, or MODULE:CLASS. [default: erm]")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="One of `sdg list methods`, or MODULE:CLASS. [default: erm; on your own data and with no backbone, "
+            "sdg picks both]",
+        ),
     ] = None,
     backbone: o.Backbone = None,
     source: o.Source = None,
@@ -127,12 +119,11 @@ def sweep(
     root: o.Root = None,
 ) -> None:
     """Run whatever a table still needs."""
-    with _uncollected():
-        from sdg.stages.config import gather
-        from sdg.stages.job import Workspace
-        from sdg.stages.sweep.ending import Incomplete
-        from sdg.stages.sweep.preset import Narrowing
-        from sdg.stages.sweep.run import sweep
+    from sdg.stages.config import gather
+    from sdg.stages.job import Workspace
+    from sdg.stages.sweep.ending import Incomplete
+    from sdg.stages.sweep.preset import Narrowing
+    from sdg.stages.sweep.run import sweep
 
     narrowing = Narrowing.parse(gather(None, (), seeds=seeds, source=source, method=method))
     workspace, values = Workspace(root, device, max_minutes), gather(None, assignments or ())

@@ -5,9 +5,14 @@ import math
 import torch
 from torch import Tensor, nn
 
+NO_CLASS = -1
+
 
 class Ridge(nn.Module):
-    """Ridge regression onto the classes, all of which count alike. Its memory does not grow with the images."""
+    """Ridge regression onto the classes, all of which count alike. Its memory does not grow with the images.
+
+    Images labelled NO_CLASS are regressed onto equal scores.
+    """
 
     counts: Tensor
     sums: Tensor
@@ -15,7 +20,8 @@ class Ridge(nn.Module):
 
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
-        for name, shape in {"counts": (classes, 1), "sums": (classes, width), "products": (width, width)}.items():
+        shapes = {"counts": (1 + classes, 1), "sums": (1 + classes, width), "products": (width, width)}
+        for name, shape in shapes.items():
             self.register_buffer(name, torch.zeros(shape, dtype=torch.float64))
 
     @property
@@ -24,7 +30,7 @@ class Ridge(nn.Module):
 
     def add(self, features: Tensor, labels: Tensor) -> None:
         features = features.double()
-        members = (torch.arange(len(self.counts), device=labels.device)[:, None] == labels).double()
+        members = (torch.arange(NO_CLASS, len(self.counts) - 1, device=labels.device)[:, None] == labels).double()
         self.counts += members.sum(1, keepdim=True)
         self.sums += members @ features
         self.products += features.T @ features
@@ -35,8 +41,8 @@ class Ridge(nn.Module):
         assert isinstance(head, nn.Linear)
         covariance = self.products / self.counts.sum() - self.mean.outer(self.mean)
         covariance.diagonal().add_(shrinkage * covariance.diagonal().mean().abs() + 1e-8)
-        seen = self.counts > 0
-        means = self.sums / self.counts.clamp_min(1)
+        seen = self.counts[1:] > 0
+        classless, means = (self.sums / self.counts.clamp_min(1)).tensor_split([1])
         centre = means.sum(0) / seen.sum()
         offsets = (means - centre) * seen
         weight = torch.linalg.solve(covariance, offsets.T).T
@@ -44,4 +50,4 @@ class Ridge(nn.Module):
         typical = (weight * offsets).sum() / seen.sum()
         weight *= math.log(9 * len(means)) / typical.clamp_min(1e-3)
         head.weight.copy_(weight)
-        head.bias.copy_(-weight @ centre)
+        head.bias.copy_(-weight @ centre.lerp(classless[0], self.counts[0] / self.counts.sum()))

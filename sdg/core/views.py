@@ -24,13 +24,13 @@ KEEPING_COLOURS = ("ShearX", "Rotate", "Sharpness")
 class ViewSettings(MethodSettings):
     lines: Fraction = 0.25
     """Share of the images that become line drawings."""
-    flats: Fraction = 0.3
+    flats: Fraction = 0.35
     """Share that become flat regions of colour."""
-    stylized: Fraction = 0.2
+    stylized: Fraction = 0.1
     """Share that go through StyDeSty's stylizer, with random weights."""
     retouched: Fraction = 0.25
     """Share that get one of AutoAugment's operations. What the four shares leave is not changed."""
-    cut_out: Fraction = 0.6
+    cut_out: Fraction = 0.7
     """Share of the line drawings and flat regions whose background is left white."""
 
     @property

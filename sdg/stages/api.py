@@ -6,7 +6,7 @@ Keywords that a function does not name are settings, as after `--set`. Mistakes 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -162,19 +162,20 @@ def sweep(
     source: str | Sequence[str] = (),
     method: str | Sequence[str] = (),
     dry_run: bool = False,
+    jobs: int = 1,
+    slurm: Mapping[str, Any] | None = None,
     root: StrPath | None = None,
     device: str | None = None,
     max_minutes: float | None = None,
     **settings: Any,
 ) -> str:
-    """Run whatever a preset's tables still need, and give them as Markdown."""
+    """Run whatever a preset's tables still need, and give them as Markdown. With `slurm`, even `{}`, submit it."""
     from sdg.stages.sweep.preset import Narrowing
     from sdg.stages.sweep.run import sweep
 
     narrowing = Narrowing.parse({"seeds": list(seeds), "source": source, "method": method})
-    return sweep(
-        _workspace(root, device, max_minutes), preset, path, lists, narrowing, _values(None, settings), dry_run
-    )
+    workspace = _workspace(root, device, max_minutes)
+    return sweep(workspace, preset, path, lists, narrowing, _values(None, settings), dry_run, jobs, slurm)
 
 
 def _workspace(root: StrPath | None, device: str | None = None, max_minutes: float | None = None) -> Workspace:

@@ -42,10 +42,6 @@ class Job:
         self.folder = self.workspace.folder(self.recipe, *self.place)
         self.title = f"{self.recipe.kind} {'/'.join(self.place)}"
 
-    @property
-    def is_finished(self) -> bool:
-        return finished_at(self.folder) is not None
-
     def run(self, wait: bool = False) -> Artifact:
         """With `wait`, another process that is making the same artifact is waited for instead of refused."""
         if local_rank() is None or self.recipe.kind not in TRAINED_KINDS:

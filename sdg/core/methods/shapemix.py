@@ -1,3 +1,4 @@
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,11 +16,14 @@ from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.engine.settings import Optimizer
 from sdg.core.methods.cyclemix import CycleMixSettings
+from sdg.core.ridge import NO_CLASS, Ridge
+from sdg.core.stylization import SMALL_IMAGE
 from sdg.core.views import ViewMethod, ViewSettings
 from sdg.settings import Fraction
 
 SMOOTHING = 0.1
-HEAD_SHRINKAGE = 30.0
+FIRST_SHRINKAGE, LAST_SHRINKAGE = 30.0, 5.0
+REFIT_IMAGES, REFIT_IMAGES_PER_CLASS = 4000, 80
 
 
 class ShapeMixSettings(ViewSettings, CycleMixSettings):
@@ -28,14 +32,16 @@ class ShapeMixSettings(ViewSettings, CycleMixSettings):
     """`sgd` (with Nesterov momentum), `adam` or `adamw`."""
     lr: float = Field(2e-4, gt=0)
     """Peak learning rate."""
-    anchor: float = Field(10.0, ge=0)
+    anchor: float = Field(15.0, ge=0)
     """Weight of the pull on each view's features towards the pretrained features of its image."""
     collages: float = Field(0.15, ge=0, le=0.5)
     """Share of a batch that becomes collages, which have no label and only the anchor."""
     head_start: bool = True
     """Fit the head to the pretrained features before training."""
-    rewind: float = Field(0.0, ge=0, lt=1)
+    rewind: float = Field(0.25, ge=0, lt=1)
     """How far the backbone's weights are moved back to the pretrained ones at the end."""
+    refit: bool = True
+    """Fit the head again at the end, so that a style with no subject speaks for no class."""
     translations: Fraction = 0.0
     """Share of the images that are first translated into another source domain. Needs `train-cyclegan`."""
 
@@ -49,7 +55,9 @@ class ShapeMix(ViewMethod):
 
     @classmethod
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
-        return {"balance": "classes", "crop": 0.7, "schedule": "one-cycle", "freeze_norms": True}
+        # A tiny image has too few pixels to be drawn with lines.
+        shares = {"lines": 0.1, "flats": 0.1, "stylized": 0.5} if min(size) < SMALL_IMAGE else {}
+        return shares | {"balance": "classes", "crop": 0.7, "schedule": "one-cycle", "freeze_norms": True}
 
     @classmethod
     def needs_translations(cls, settings: ShapeMixSettings) -> bool:
@@ -69,7 +77,7 @@ class ShapeMix(ViewMethod):
             with engine.evaluating():
                 ridge = self.anchor.measure(engine)
             if self.settings.head_start:
-                ridge.fit(self.network.head, HEAD_SHRINKAGE)
+                ridge.fit(self.network.head, FIRST_SHRINKAGE)
 
     def batch(self, engine: Engine) -> Batch:
         batch = engine.draw()
@@ -105,6 +113,24 @@ class ShapeMix(ViewMethod):
         super().finish(engine)
         if self.anchor:
             self.anchor.rewind(self.network, self.settings.rewind)
+            if self.settings.refit:
+                self._refit(engine)
+
+    def _refit(self, engine: Engine) -> None:
+        """Half of each batch becomes views of collages, which are of no class. A sixth stays plain."""
+        classes = len(self.sources.classes)
+        wanted = max(REFIT_IMAGES, REFIT_IMAGES_PER_CLASS * classes)
+        ridge = Ridge(self.network.width, classes).to(engine.device)
+        with engine.evaluating():
+            for _ in range(min(self.settings.steps, math.ceil(wanted / self.settings.batch_size))):
+                batch = self.batch(engine)
+                half, sixth = len(batch) // 2, len(batch) // 6
+                blank, plain, viewed = batch.images.tensor_split([half, half + sixth])
+                features = self.network.run(torch.cat([self.views(self._collages(blank)), plain, self.views(viewed)]))
+                ridge.add(features, F.pad(batch.labels[half:], (half, 0), value=NO_CLASS))
+        # Too short a run to have met every class keeps the head that it has.
+        if ridge.counts[1:].all():
+            ridge.fit(self.network.head, LAST_SHRINKAGE)
 
     def _collages(self, images: Tensor) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):

@@ -20,3 +20,4 @@ experiments:
       - {method: rsc, steps: 3600}
       - {method: jigen, steps: 4600}
       - {method: mmld, steps: 2600}
+      - {method: shapemix, steps: 4000}

@@ -1,4 +1,4 @@
-description: Both papers on PACS at 128 px with short schedules; for a CPU
+description: Both papers and ShapeMix on PACS at 128 px with short schedules; for a CPU
 dataset: pacs
 data: {size: 128}
 experiments:
@@ -8,6 +8,8 @@ experiments:
     rows:
       - {method: erm, steps: 500}
       - {method: stydesty, steps: 60}
+  - sources: each
+    rows: [{method: shapemix, backbone: resnet18, batch_size: 32, steps: 700, validations: 1}]
   - sources: leave-one-out
     settings: {config: domainbed, backbone: resnet18, steps: 600, batch_size: 24, validations: 3, schedule: cosine}
     translators: {size: 96, width: 16, blocks: 3, steps: 2000, batch_size: 2, validations: 4}

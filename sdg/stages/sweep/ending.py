@@ -11,7 +11,7 @@ from sdg.stages.progress import say
 from sdg.stages.report import render
 from sdg.stages.sweep.tasks import Results, Task, method_of
 
-ILLUSTRATED = ("stydesty", "cyclemix")
+ILLUSTRATED = ("stydesty", "cyclemix", "shapemix")
 
 
 class Incomplete(SdgError):

@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from sdg.core.data.drawing import collage
 from sdg.core.methods.shapemix_head import SHRINKAGES
 from sdg.errors import UserError
 from tests.support import make_engine, make_sources, run_to_end, weights_of
@@ -27,7 +28,7 @@ def test_each_share_gets_its_view_and_the_rest_is_unchanged():
 
 
 def test_shares_over_one_are_refused():
-    with pytest.raises(UserError, match=r"add up to 1\.25"):
+    with pytest.raises(UserError, match=r"add up to 1\.35"):
         make_engine("shapemix", lines=0.5)
 
 
@@ -62,6 +63,16 @@ def test_rewinding_moves_the_backbone_that_share_of_the_way_back():
     start, end = kept.anchor.pretrained.blocks["conv1"].weight, kept.network.blocks["conv1"].weight
     assert not torch.equal(start, end)
     torch.testing.assert_close(rewound.network.blocks["conv1"].weight, 0.25 * start + 0.75 * end)
+
+
+def test_the_refit_makes_the_head_less_sure_of_pictures_with_no_subject():
+    def certainty(refit):
+        engine = pretrained_engine(steps=60, refit=refit, anchor=0, optimizer="adam", lr=1e-3)
+        method = run_to_end(engine).learner.eval()
+        images = engine.sources.bank.batch(engine.sources.train).images
+        return method.network(method.views(collage(images))).std(1).mean() / method.network(images).std(1).mean()
+
+    assert certainty(True) < certainty(False)
 
 
 def test_only_the_images_that_the_run_draws_are_measured():
