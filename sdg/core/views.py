@@ -11,8 +11,8 @@ from torch import Tensor
 from sdg.core.data.augment import uniform
 from sdg.core.data.bank import Batch
 from sdg.core.data.drawing import flat_colours, foreground, line_drawing
+from sdg.core.data.operations import OPERATIONS
 from sdg.core.method import Method, MethodSettings
-from sdg.core.networks.other_stylizers import OPERATIONS
 from sdg.core.networks.stylizer import Stylizer
 from sdg.core.stylization import SMALL_IMAGE
 from sdg.settings import Fraction

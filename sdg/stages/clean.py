@@ -1,9 +1,7 @@
 """`clean`: what takes room and is not a result. Only files that sdg itself names are ever removed."""
 
-import json
 import os
 import re
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,10 +16,11 @@ from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, discard, started_recip
 from sdg.artifacts.files import PARTIAL
 from sdg.artifacts.manifest import MANIFEST
 from sdg.artifacts.store import FOLDER_NAME, Store, was_finished
-from sdg.errors import UserError, listed, unknown
+from sdg.errors import SdgError, UserError, listed, unknown
 from sdg.stages.columns import columns
 from sdg.stages.progress import duration
 from sdg.stages.status import file_size, saved_step
+from sdg.stages.sweep.notes import Ledger, timings_file
 from sdg.stages.text import printable
 
 GROUPS = ("partial", "leftovers", "translations", "logs")
@@ -50,7 +49,7 @@ def clean(store: Store, groups: Sequence[str] = (), remove: bool = False, idle_d
     for group in groups:
         if group not in GROUPS:
             raise unknown("thing to clean", group, GROUPS)
-    finds = list(_Cleaner(store.root, groups or GROUPS, remove, idle_days * DAY).run())
+    finds = list(_Cleaner(store, groups or GROUPS, remove, idle_days * DAY).run())
     freed = file_size(sum(find.size for find in finds if not find.kept_because))
     if all(find.kept_because for find in finds):
         ending = f"There is nothing to remove under {store.root}."
@@ -72,12 +71,12 @@ def clean(store: Store, groups: Sequence[str] = (), remove: bool = False, idle_d
 class _Cleaner:
     """Each thing is judged and removed under one holding of its lock."""
 
-    def __init__(self, root: Path, groups: Sequence[str], remove: bool, idle: float) -> None:
-        self.root, self.groups, self.remove, self.idle = root, groups, remove, idle
-        self.slurm = root / "sweeps" / "slurm"
-        self.everywhere = list(_walk(root))
-        self.folders = [folder for folder in self.everywhere if _is_artifact(folder, root)]
-        self.queued = _queued(self.slurm)
+    def __init__(self, store: Store, groups: Sequence[str], remove: bool, idle: float) -> None:
+        self.root, self.groups, self.remove, self.idle = store.root, groups, remove, idle
+        self.ledger, self.timings = Ledger(store), timings_file(store)
+        self.everywhere = list(_walk(self.root))
+        self.folders = [folder for folder in self.everywhere if _is_artifact(folder, self.root)]
+        self.queued = _queued(self.ledger)
         self.abandoned: set[Path] = set()
         self.inputs: set[str] = set()
         for folder in filter(was_finished, self.folders):
@@ -142,16 +141,16 @@ class _Cleaner:
                     yield self._act(find, lambda: discard(folder))  # noqa: B023
 
     def _logs(self) -> Iterator[Find]:
-        if "logs" not in self.groups or self.slurm not in self.everywhere:
+        if "logs" not in self.groups or (slurm := self.ledger.folder) not in self.everywhere:
             return
-        with _locked(self.slurm / "jobs.lock") as obstacle:
-            if paths := [path for path in _files(self.slurm) if SLURM_FILE.fullmatch(path.name)]:
-                reason = obstacle or next(iter(_queued(self.slurm).values()), "")
-                find = Find("logs", self.slurm, sum(map(_size, paths)), f"{len(paths)} files of Slurm jobs", reason)
+        with _locked(self.ledger.lock) as obstacle:
+            if paths := [path for path in _files(slurm) if SLURM_FILE.fullmatch(path.name)]:
+                reason = obstacle or next(iter(_queued(self.ledger).values()), "")
+                find = Find("logs", slurm, sum(map(_size, paths)), f"{len(paths)} files of Slurm jobs", reason)
                 yield self._act(find, lambda: list(map(Path.unlink, paths)))
 
     def _timings(self) -> Iterator[Find]:
-        path = self.slurm.with_name("times.json")
+        path = self.timings
         if "logs" in self.groups and path.parent in self.everywhere and path in _files(path.parent):
             yield self._act(Find("logs", path, _size(path), "timings for a sweep's estimates"), path.unlink)
 
@@ -212,19 +211,12 @@ def _damage(folder: Path) -> str:
     return ""
 
 
-def _queued(slurm: Path) -> dict[str, str]:
+def _queued(ledger: Ledger) -> dict[str, str]:
     """For each id that a sweep gave to Slurm, why it may still run. In doubt, every one may."""
-    ledger = slurm / "jobs.json"
     try:
-        jobs = json.loads(ledger.read_bytes()) if ledger.exists() else {}
-    except ValueError:
-        raise UserError(f"{ledger} is damaged. Delete it once none of this root's jobs is in Slurm's queue.") from None
-    try:
-        command = ["squeue", "--all", "--array", "--noheader", "--format=%i"]
-        alive = set(subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).split()) if jobs else set()
-    except (OSError, subprocess.SubprocessError):
-        return dict.fromkeys(jobs, "squeue cannot say here whether its Slurm job is still queued")
-    return {task: f"Slurm job {job} is in the queue" for task, job in jobs.items() if job in alive}
+        return {task: f"Slurm job {job} is in the queue" for task, job in ledger.queued().items()}
+    except (OSError, SdgError):
+        return dict.fromkeys(ledger.read(), "squeue cannot say here whether its Slurm job is still queued")
 
 
 def _outside() -> Iterator[Find]:

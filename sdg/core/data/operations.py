@@ -4,11 +4,28 @@ Strengths are shaped (B, 1, 1, 1). Brightness, contrast and saturation are in `c
 matrix product or a convolution, so the results keep their precision under autocast.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from sdg.core.data import colour
+
 LEVELS = 256
+# Each operation of AutoAugment's ImageNet policy, from the images, a strength in [0, 1] and a random sign.
+OPERATIONS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
+    "ShearX": lambda images, strength, sign: shear_x(images, 0.3 * sign * strength),
+    "Rotate": lambda images, strength, sign: rotate(images, 30 * sign * strength),
+    "Color": lambda images, strength, sign: colour.saturation(images, 1 + 0.9 * sign * strength),
+    "Contrast": lambda images, strength, sign: colour.contrast(images, 1 + 0.9 * sign * strength),
+    "Sharpness": lambda images, strength, sign: sharpness(images, 1 + 0.9 * sign * strength),
+    "Posterize": lambda images, strength, sign: posterise(images, 8 - (4 * strength).round()),
+    "Solarize": lambda images, strength, sign: solarise(images, 1 - strength),
+    "AutoContrast": lambda images, strength, sign: autocontrast(images),
+    "Equalize": lambda images, strength, sign: equalise(images),
+    "Invert": lambda images, strength, sign: invert(images),
+}
 
 
 def shear_x(images: Tensor, slope: Tensor) -> Tensor:

@@ -1,27 +1,12 @@
 """What StyDeSty's ablations put in the stylizer's place. Each is called like `Stylizer`."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sdg.core.data import colour, operations
-
-# Each operation of the ImageNet policy, from the images, a strength in [0, 1] and a random sign.
-OPERATIONS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
-    "ShearX": lambda images, strength, sign: operations.shear_x(images, 0.3 * sign * strength),
-    "Rotate": lambda images, strength, sign: operations.rotate(images, 30 * sign * strength),
-    "Color": lambda images, strength, sign: colour.saturation(images, 1 + 0.9 * sign * strength),
-    "Contrast": lambda images, strength, sign: colour.contrast(images, 1 + 0.9 * sign * strength),
-    "Sharpness": lambda images, strength, sign: operations.sharpness(images, 1 + 0.9 * sign * strength),
-    "Posterize": lambda images, strength, sign: operations.posterise(images, 8 - (4 * strength).round()),
-    "Solarize": lambda images, strength, sign: operations.solarise(images, 1 - strength),
-    "AutoContrast": lambda images, strength, sign: operations.autocontrast(images),
-    "Equalize": lambda images, strength, sign: operations.equalise(images),
-    "Invert": lambda images, strength, sign: operations.invert(images),
-}
+from sdg.core.data.operations import OPERATIONS
 
 
 class Unchanged(nn.Module):

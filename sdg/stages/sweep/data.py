@@ -1,7 +1,5 @@
 """The data set of a sweep."""
 
-from pathlib import Path
-
 from filelock import FileLock
 
 from sdg.artifacts.store import StrPath, slug
@@ -10,12 +8,8 @@ from sdg.stages.job import Workspace
 from sdg.stages.prepare import data_settings, prepare_data
 from sdg.stages.progress import say
 from sdg.stages.sources import BENCHMARKS
+from sdg.stages.sweep.notes import notes_folder
 from sdg.stages.sweep.preset import Preset
-
-
-def notes_folder(workspace: Workspace) -> Path:
-    """What sweeps keep besides artifacts and tables. It can be deleted when none is running or queued."""
-    return workspace.root / "sweeps"
 
 
 def data_for(

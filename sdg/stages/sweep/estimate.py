@@ -9,14 +9,14 @@ from sdg.core.engine.device import describe_device, select_device
 from sdg.errors import Paused
 from sdg.stages.job import Workspace
 from sdg.stages.progress import say
-from sdg.stages.sweep.data import notes_folder
+from sdg.stages.sweep.notes import timings_file
 from sdg.stages.sweep.tasks import Task
 from sdg.stages.sweep.tuning import Choice
 
 
 def time_tasks(workspace: Workspace, tasks: list[Task], remember: bool) -> tuple[str, dict[str, float]]:
     """The device's name, and each task's seconds on it. A sweep that is started again does not measure again."""
-    device, path = describe_device(select_device(workspace.device)), notes_folder(workspace) / "times.json"
+    device, path = describe_device(select_device(workspace.device)), timings_file(workspace)
     known: dict[str, dict[str, float]] = {}
     with suppress(OSError, ValueError):
         known = json.loads(path.read_bytes())

@@ -5,8 +5,9 @@ import torch
 from torchvision import transforms
 from torchvision.transforms.autoaugment import _apply_op
 
+from sdg.core.data.operations import OPERATIONS
 from sdg.core.methods.stydesty import StyDeSty
-from sdg.core.networks.other_stylizers import OPERATIONS, AutoAugment
+from sdg.core.networks.other_stylizers import AutoAugment
 from sdg.errors import UserError
 from sdg.stages.models import load_model, read_state, save_model, write_state
 from tests.support import make_engine, run_to_end, weights_of

@@ -11,8 +11,8 @@ from sdg.errors import UserError
 from sdg.stages.job import Workspace
 from sdg.stages.progress import say
 from sdg.stages.sweep.ending import results_of
+from sdg.stages.sweep.notes import Ledger, command
 from sdg.stages.sweep.slurm.node import report, run_task
-from sdg.stages.sweep.slurm.queue import Ledger, command
 from sdg.stages.sweep.slurm.settings import SlurmSettings
 from sdg.stages.sweep.tasks import Task
 
@@ -28,7 +28,7 @@ def submit(workspace: Workspace, name: str, tasks: list[Task], settings: SlurmSe
         raise UserError("--slurm needs Slurm's commands, and sbatch is not on the PATH. Run it on a login node.")
     workspace, ledger = Workspace(workspace.root), Ledger(workspace)  # without this command's deadline
     by_id, ending = {task.id: task for task in tasks}, value_digest([name, *(task.id for task in tasks)])[:10]
-    with FileLock(ledger.folder / "jobs.lock"):
+    with FileLock(ledger.lock):
         queue = _Queue(ledger)
         # A job leaves the queue only after its result is written, so this look at the results must come second.
         results = results_of(workspace, tasks)
@@ -79,7 +79,7 @@ class _Queue:
             command("scancel", *replaced)
         # `afterok` would hold up a whole array for one failure. Each job looks for its own inputs instead.
         arrays = sorted({self.jobs[need].partition("_")[0] for need in needs if need in self.jobs})
-        executor = SlurmExecutor(self.ledger.folder)
+        executor = SlurmExecutor(self.ledger.folder.absolute())
         dependency = ":".join(["afterany", *arrays]) if arrays else None
         executor.update_parameters(job_name=f"sdg-{name}", dependency=dependency, **settings.parameters())
         try:

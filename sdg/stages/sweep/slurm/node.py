@@ -11,8 +11,8 @@ from sdg.errors import Paused, SdgError
 from sdg.stages.job import Workspace
 from sdg.stages.progress import say
 from sdg.stages.sweep.ending import conclude, results_of
+from sdg.stages.sweep.notes import Ledger, command
 from sdg.stages.sweep.runner import Held, Runner, attempt
-from sdg.stages.sweep.slurm.queue import Ledger, command
 from sdg.stages.sweep.slurm.settings import SlurmSettings
 from sdg.stages.sweep.tasks import Task
 

@@ -1,13 +1,21 @@
-"""Slurm's commands, and the record of which of its jobs has each task."""
+"""What sweeps keep besides artifacts and tables: measured times, and which Slurm job has each task."""
 
 import json
 import subprocess
 from pathlib import Path
 
 from sdg.artifacts.files import write_atomically
-from sdg.errors import SdgError
-from sdg.stages.job import Workspace
-from sdg.stages.sweep.data import notes_folder
+from sdg.artifacts.store import Store
+from sdg.errors import SdgError, UserError
+
+
+def notes_folder(store: Store) -> Path:
+    """It can be deleted when no sweep is running or queued."""
+    return store.root / "sweeps"
+
+
+def timings_file(store: Store) -> Path:
+    return notes_folder(store) / "times.json"
 
 
 def command(*words: str) -> str:
@@ -20,21 +28,26 @@ def command(*words: str) -> str:
 class Ledger:
     """One for the root, so that sweeps with jobs in common do not both submit them."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.folder = notes_folder(workspace).absolute() / "slurm"
+    def __init__(self, store: Store) -> None:
+        self.folder = notes_folder(store) / "slurm"
+        self.lock = self.folder / "jobs.lock"
         self._path = self.folder / "jobs.json"
 
     def read(self) -> dict[str, str]:
         """The Slurm job that each task was last given to."""
-        return json.loads(self._path.read_bytes()) if self._path.exists() else {}
+        try:
+            return json.loads(self._path.read_bytes()) if self._path.exists() else {}
+        except ValueError:
+            raise UserError(f"{self._path} is damaged. Delete it once none of this root's jobs is queued.") from None
 
     def add(self, jobs: dict[str, str]) -> None:
         write_atomically(self._path, json.dumps(self.read() | jobs))
 
     def queued(self) -> dict[str, str]:
         """The part of it that is pending or running. Slurm's accounting is not needed."""
-        alive = set(command("squeue", "--me", "--all", "--array", "--noheader", "--format=%i").split())
-        return {task: job for task, job in self.read().items() if job in alive}
+        jobs = self.read()
+        alive = set(command("squeue", "--all", "--array", "--noheader", "--format=%i").split()) if jobs else set()
+        return {task: job for task, job in jobs.items() if job in alive}
 
     def log(self, job: str) -> Path:
         return self.folder / f"{job}_0_log.out"
