@@ -16,7 +16,7 @@ class SlurmSettings(Settings):
     partition: str | None = None
     """The partition, or several joined by commas."""
     minutes: int = Field(240, ge=5)
-    """The time limit. A job that needs longer saves, and goes back in the queue."""
+    """The time limit, at least 5. A job that needs longer saves, and goes back in the queue."""
     gpus: int = Field(1, ge=0, le=1)
     """1, or 0 to run on the CPU."""
     gpu_type: str | None = Field(None, pattern=r"^[\w.-]+$")
