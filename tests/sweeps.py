@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from sdg.artifacts.store import Store
@@ -25,7 +26,11 @@ def started(*arguments, **environment):
     """`sdg sweep` in a process group of its own, of which nothing outlives the block."""
     command = [sys.executable, "-m", "sdg", "sweep", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=os.environ | environment, process_group=0, **pipes) as process:
+    # A test run in the background of a shell would pass on its deafness to Ctrl-C.
+    hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, env=os.environ | environment, process_group=0, preexec_fn=hearing, **pipes
+    ) as process:
         try:
             yield process
         finally:

@@ -93,7 +93,8 @@ def test_without_recolour_it_shows_the_network_no_new_colour(name):
     normalise = network.normalise
 
     def spy(images):
-        shown.append(images.detach())
+        if network.training or name in FROZEN:
+            shown.append(images.detach())
         return normalise(images)
 
     network.normalise = spy

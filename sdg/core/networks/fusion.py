@@ -24,7 +24,9 @@ class FusedConvolution(nn.Module):
         self.winograd: Winograd | None = None
 
     def forward(self, maps: Tensor, shortcut: Tensor | None = None) -> Tensor:
-        if maps.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        # Torch 2.11 cannot fuse a shortcut of one position, whose layout is ambiguous.
+        is_ambiguous = shortcut is not None and shortcut.is_contiguous()
+        if maps.device.type != "cpu" or is_ambiguous or not torch.backends.mkldnn.is_available():
             result = self.layer(maps)
         elif self.is_dense_3x3 and is_worth_it(maps):
             self.winograd = self.winograd or Winograd(self.layer.weight)
