@@ -1,6 +1,6 @@
-description: ShapeMix from photo at 128 px, without each ingredient in turn; for a CPU
+description: ShapeMix from photo at 96 px, without each ingredient in turn; for a CPU
 dataset: pacs
-data: {size: 128}
+data: {size: 96}
 experiments:
   - sources: [photo]
     settings: {method: shapemix, backbone: resnet18, batch_size: 32, steps: 150, validations: 1}
