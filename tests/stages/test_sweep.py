@@ -49,6 +49,7 @@ def test_a_dry_run_writes_nothing(sdg, workspace):
     result = sdg("sweep demo --dry-run --seeds 0 --method erm")
     assert "train demo/chalk/lenet/erm/seed0" in result.out
     assert "jobs to run: about" in result.err
+    assert "This sweep will take" not in result.err
     assert not workspace.root.exists()
 
 
@@ -60,3 +61,22 @@ def test_every_shipped_preset_plans_inputs_before_their_users(workspace, name):
         assert set(task.needs) <= planned
         planned.add(task.id)
     assert planned
+
+
+@pytest.mark.parametrize(("smaller", "advice"), [("smaller: demo", "run demo in its place"), ("", "add --seeds")])
+def test_a_sweep_of_days_says_so_first(sdg, shapes, file, smaller, advice):
+    file.write_text(SWEEP + smaller)
+    lines = sdg("sweep", file, "--dry-run --device cpu --method erm --set steps=1000000000").err.splitlines()
+    assert "This sweep will take about" in lines[-2] and advice in lines[-2]
+    assert ("meant for a GPU" in lines[0]) == bool(smaller)
+
+
+def test_a_cpu_hears_of_the_smaller_preset_before_any_data_is_read(sdg, tmp_path):
+    result = sdg("sweep pacs-all --device cpu --from", tmp_path / "absent")
+    assert result.status == 2
+    assert "run pacs-small in its place" in result.err.splitlines()[0]
+
+
+def test_a_smaller_preset_exists_and_has_the_same_data_set():
+    for preset in map(load_preset, preset_names()):
+        assert not preset.smaller or load_preset(preset.smaller).dataset == preset.dataset

@@ -1,4 +1,5 @@
 description: "StyDeSty, Table 1: every single-source method on Digits at a full budget; for a GPU"
+smaller: digits-small
 dataset: digits
 seeds: [0, 1, 2]
 experiments:

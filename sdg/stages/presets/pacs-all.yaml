@@ -1,4 +1,5 @@
 description: "Both papers on PACS at their settings: StyDeSty and CycleMix beside ERM; for a GPU"
+smaller: pacs-small
 dataset: pacs
 data: {size: 224}
 seeds: [0, 1, 2]

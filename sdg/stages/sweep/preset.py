@@ -83,6 +83,8 @@ def combinations(grid: Mapping[str, Sequence[Any]]) -> list[Values]:
 class Preset(Settings):
     description: str = ""
     """One line for `sdg list presets`."""
+    smaller: str | None = None
+    """A preset or file to suggest when this one would take days."""
     dataset: str
     """The data set's name."""
     data: Values = Field(default_factory=dict)

@@ -1,5 +1,6 @@
 """From the preset to the tables: plan, estimate, then run here or submit to Slurm."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,12 +17,14 @@ from sdg.stages.sweep.data import data_for
 from sdg.stages.sweep.ending import conclude, describe_failures, results_of
 from sdg.stages.sweep.estimate import time_tasks, time_to_finish
 from sdg.stages.sweep.plan import plan
-from sdg.stages.sweep.preset import Narrowing, load_preset
+from sdg.stages.sweep.preset import Narrowing, Preset, load_preset
 from sdg.stages.sweep.schedule import Schedule
 from sdg.stages.sweep.slots import Slot, parallelism, slots_for
-from sdg.stages.sweep.slurm import SlurmSettings, submit
+from sdg.stages.sweep.slurm import SlurmSettings, check_root, submit
 from sdg.stages.sweep.tasks import Results, Task
 from sdg.stages.sweep.worker import Worker
+
+DAY = 24 * 3600
 
 
 def sweep(
@@ -38,11 +41,19 @@ def sweep(
     """The sweep's tables as Markdown or, for a dry run, its list of jobs. Nothing, if Slurm has the work in hand."""
     if local_rank() is not None:
         raise UserError("A sweep already gives each GPU jobs of its own. Run it without torchrun.")
+    if sys.platform == "win32":
+        raise UserError(
+            "Sweeps need Linux or macOS. On Windows, run sdg in WSL 2 (`wsl --install`), which can use the GPU too."
+        )
     preset, name = load_preset(reference), slug(Path(reference).stem)
     if slurm is not None and jobs != 1:
         raise UserError("--jobs is for this machine. Under Slurm, use --set slurm.parallel=N.")
     cluster = None if slurm is None else SlurmSettings.of(slurm, workspace.device)
     slots = [] if cluster else slots_for(workspace.device, jobs)
+    if cluster:
+        check_root(workspace)
+    elif preset.smaller and slots[0].device == "cpu":  # at once, since preparing and timing take minutes there
+        say(f"{name} is meant for a GPU, and can take days on this CPU. {_shorter_way(preset)}")
     dataset = data_for(workspace, preset, path, lists, dry_run)
     tasks = plan(workspace, preset, dataset, narrowing or Narrowing(), overrides or {})
     results = results_of(workspace, tasks)
@@ -58,7 +69,7 @@ def sweep(
             return ""
     else:
         with _workers(workspace, slots[: 1 if dry_run else len(waiting)]) as workers:
-            seconds = _estimate(count, waiting, workers[0], slots, dry_run)
+            seconds = _estimate(preset, count, waiting, workers[0], slots, dry_run)
             if dry_run:
                 return _listing(tasks, results, seconds)
             failures = _run(workspace, tasks, waiting, workers)
@@ -78,7 +89,9 @@ def _workers(workspace: Workspace, slots: list[Slot]) -> Iterator[list[Worker]]:
             worker.end()
 
 
-def _estimate(count: str, waiting: list[Task], worker: Worker, slots: list[Slot], dry_run: bool) -> dict[str, float]:
+def _estimate(
+    preset: Preset, count: str, waiting: list[Task], worker: Worker, slots: list[Slot], dry_run: bool
+) -> dict[str, float]:
     worker.ask(time_tasks, waiting, not dry_run)
     while not worker.listen():
         pass
@@ -88,9 +101,17 @@ def _estimate(count: str, waiting: list[Task], worker: Worker, slots: list[Slot]
         say(f"{count}. They could not be timed. {worker.answer}")
         return {}
     device, seconds = worker.answer
-    total = duration(time_to_finish(waiting, seconds, parallelism(slots)))
-    say(f"{count}: about {total} on {device}" + f", {len(slots)} at a time" * (len(slots) > 1))
+    total = time_to_finish(waiting, seconds, parallelism(slots))
+    if total >= DAY:
+        say(f"This sweep will take about {duration(total)}. {_shorter_way(preset)}")
+    say(f"{count}: about {duration(total)} on {device}" + f", {len(slots)} at a time" * (len(slots) > 1))
     return seconds
+
+
+def _shorter_way(preset: Preset) -> str:
+    if preset.smaller:
+        return f"For a smaller version, run {preset.smaller} in its place."
+    return "To run a part of it, add --seeds, --source or --method."
 
 
 def _run(workspace: Workspace, tasks: list[Task], waiting: list[Task], workers: list[Worker]) -> dict[str, SdgError]:

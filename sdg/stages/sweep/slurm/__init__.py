@@ -1,7 +1,9 @@
 """A sweep as Slurm jobs: an array for each stage, and a last job that writes the tables. Nothing waits for them."""
 
+import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from filelock import FileLock
@@ -16,10 +18,21 @@ from sdg.stages.sweep.slurm.node import report, run_task
 from sdg.stages.sweep.slurm.settings import SlurmSettings
 from sdg.stages.sweep.tasks import Task
 
-__all__ = ["SlurmSettings", "submit"]
+__all__ = ["SlurmSettings", "check_root", "submit"]
 
 LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize allows no more
 REPORT_MINUTES = 15
+# What the user or the site tells Slurm's commands, as against what Slurm tells a job.
+OWN_VARIABLES = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+
+
+def check_root(workspace: Workspace) -> None:
+    """Slurm and submitit each read the path of a log as a pattern, and share no way to escape it."""
+    if marks := [mark for mark in "%\\" if mark in str(workspace.root.absolute())]:
+        raise UserError(
+            f"Slurm cannot write logs under {workspace.root.absolute()}, because of the '{marks[0]}' in it. "
+            "Choose a --root without one."
+        )
 
 
 def submit(workspace: Workspace, name: str, tasks: list[Task], settings: SlurmSettings) -> None:
@@ -60,6 +73,17 @@ def _stages(tasks: list[Task]) -> list[list[Task]]:
     return list(stages.values())
 
 
+@contextmanager
+def _outside_allocation() -> Iterator[None]:
+    """Jobs would inherit the cores and memory of an interactive allocation, as in SLURM_CPU_BIND, and fail in srun."""
+    from submitit.helpers import clean_env
+
+    own = {name: value for name, value in os.environ.items() if name.startswith(OWN_VARIABLES)}
+    with clean_env():
+        os.environ.update(own)
+        yield
+
+
 class _Queue:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.jobs = ledger, ledger.queued()
@@ -83,7 +107,8 @@ class _Queue:
         dependency = ":".join(["afterany", *arrays]) if arrays else None
         executor.update_parameters(job_name=f"sdg-{name}", dependency=dependency, **settings.parameters())
         try:
-            submitted = executor.submit_array(list(work.values()))
+            with _outside_allocation():
+                submitted = executor.submit_array(list(work.values()))
         except FailedJobError as error:
             raise UserError(
                 f"Slurm refused {name}: {str(error).strip()}\nChange what it asks for with --set slurm.NAME=VALUE."

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sdg.errors import UserError
-from sdg.settings import Settings
+from sdg.settings import Added, Settings
 
 # Slurm looks at time limits twice a minute, so its warning can come that much sooner or later.
 WARNING_SECONDS = 120
@@ -25,6 +25,8 @@ class SlurmSettings(Settings):
     """Cores, and so threads."""
     memory_gb: int | None = Field(None, ge=1)
     """Main memory."""
+    memory_per_cpu_gb: Added[int | None] = Field(None, ge=1)
+    """Main memory for each core, where a cluster wants that instead."""
     account: str | None = None
     """The account to charge."""
     qos: str | None = None
@@ -35,6 +37,12 @@ class SlurmSettings(Settings):
     """The most jobs of one array that run at a time."""
     requeues: int = Field(50, ge=0)
     """How often a job may go back in the queue before it counts as failed."""
+
+    @model_validator(mode="after")
+    def _check_memory(self) -> Self:
+        if self.memory_gb and self.memory_per_cpu_gb:
+            raise ValueError("Give either slurm.memory_gb or slurm.memory_per_cpu_gb, not both.")
+        return self
 
     @classmethod
     def of(cls, values: Mapping[str, Any], device: str | None) -> Self:
@@ -57,9 +65,10 @@ class SlurmSettings(Settings):
             "srun_args": [f"--cpus-per-task={self.cpus}"],  # some versions of srun do not inherit it
             "setup": [f"export OMP_NUM_THREADS={self.cpus} MKL_NUM_THREADS={self.cpus}"],
             "mem": self.memory_gb and f"{self.memory_gb}G",
+            "mem_per_cpu": self.memory_per_cpu_gb and f"{self.memory_per_cpu_gb}G",
             "array_parallelism": self.parallel,
             "signal_delay_s": WARNING_SECONDS,
-            "additional_parameters": {"requeue": True},
+            "additional_parameters": {"requeue": True, "ntasks": 1},  # some clusters refuse a job without it
             "stderr_to_stdout": True,
             "wckey": None,
         }
