@@ -12,7 +12,8 @@ import torch
 
 from benchmarks.bench import Bench
 from benchmarks.table import HEADER
-from sdg.core.engine.device import describe_device, select_device, uses_bf16
+from sdg.core.engine.device import describe_device, select_device
+from sdg.core.precision import resolve_precision
 
 SECTIONS = ("stydesty", "cyclemix", "cyclegan", "augmentation", "prepare", "startup")
 SECTIONS += ("methods", "commands", "predict", "streaming")
@@ -28,7 +29,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(f"no section is named {strangers[0]}. Choose from: {', '.join(SECTIONS)}")
 
     device = select_device(options.device)
-    precision = "bf16" if uses_bf16("auto", device) else "fp32"
+    precision = resolve_precision("auto", device)
     print(f"{describe_device(device)}, {os.cpu_count()} cores, torch {torch.__version__}, training in {precision}")
     for name in options.sections or SECTIONS:
         section, started = import_module(f"benchmarks.sections.{name}"), time.perf_counter()

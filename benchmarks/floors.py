@@ -8,9 +8,9 @@ from torch import nn
 
 from benchmarks.bench import Work
 from benchmarks.pictures import CLASSES
-from sdg.core.engine.device import uses_bf16
 from sdg.core.engine.loop import place
 from sdg.core.networks.network import Blueprint, Network
+from sdg.core.precision import autocast
 from sdg.stages.models import inferring
 
 
@@ -27,7 +27,7 @@ def training_pass(module: nn.Module, batch: torch.Tensor) -> Work:
     place(module, batch.device)
 
     def work() -> None:
-        with torch.autocast(batch.device.type, torch.bfloat16, uses_bf16("auto", batch.device)):
+        with autocast("auto", batch.device):
             outputs = module(batch)
         outputs.float().mean().backward()
         module.zero_grad()

@@ -19,7 +19,7 @@ from benchmarks import floors, processes
 from benchmarks.bench import Bench, Work
 from benchmarks.pictures import DOMAINS, write_dataset
 from benchmarks.table import Row
-from sdg.core.data.bank import inference_batch_size
+from sdg.core.data.batching import inference_batch_size
 from sdg.core.networks.generator import Generator
 
 

@@ -15,7 +15,7 @@ Backbone = Annotated[str | None, Option(metavar="NAME", help="One of `sdg list b
 Seed = Annotated[int | None, Option(help="Decides every random draw. [default: 0]")]
 Steps = Annotated[int | None, Option(help="Training iterations.")]
 BatchSize = Annotated[int | None, Option(help="Images per batch, over all the sources.")]
-Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N. [default: a GPU if there is one]")]
+Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:N or mps. [default: cuda if there is one]")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A YAML file, a manifest to replay, or `domainbed`.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any setting in `sdg list settings`. Repeatable.")

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sdg.core.data.sources import Sources
-from sdg.core.engine.loop import Engine
+from sdg.core.engine.loop import Engine, place
 from sdg.core.engine.settings import EngineSettings
 from sdg.core.networks.network import Network
 from sdg.core.ridge import Ridge
@@ -32,13 +32,13 @@ class Anchor(nn.Module):
 
     def measure(self, engine: Engine) -> Ridge:
         """Find each image's features once, and not every time it is drawn. A head can be fitted to the result."""
-        ridge, done = Ridge(len(self.centre), len(engine.sources.classes)).to(engine.device), 0
+        ridge, done = place(Ridge(len(self.centre), len(engine.sources.classes)), engine.device), 0
         drawn = np.unique([engine.sampler.rows(number) for number in range(self.batches)])
-        for batch in engine.sources.bank.batches(drawn):
+        for batch in engine.sources.bank.batches(drawn, self.pretrained.eval()):
             places = slice(done, done := done + len(batch))
             self.rows[places], self.features[places] = batch.rows, self.of_images(batch.images)
             ridge.add(self.features[places], batch.labels)
-        self.centre.copy_(ridge.mean)
+        self.centre.copy_(ridge.mean.float())
         return ridge
 
     def of_rows(self, rows: Tensor) -> Tensor:

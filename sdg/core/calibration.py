@@ -19,7 +19,7 @@ def fit_temperature(logits: Tensor, labels: Tensor) -> float:
     exponents = torch.arange(-48, 65, dtype=torch.float64) / 16
     smoothing = 1 / (len(labels) + 2)
     losses = [
-        F.cross_entropy(logits.double().cpu() / 2**exponent, labels.cpu(), reduction="sum", label_smoothing=smoothing)
+        F.cross_entropy(logits.cpu().double() / 2**exponent, labels.cpu(), reduction="sum", label_smoothing=smoothing)
         for exponent in exponents
     ]
     prior = (exponents * np.log(2) / PRIOR_SPREAD) ** 2 / 2

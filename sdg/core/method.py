@@ -122,7 +122,7 @@ class Method(Learner):
         return scores
 
     def score(self) -> dict[str, float]:
-        return self.task.validate(self.network, self.sources.validation_batches())
+        return self.task.validate(self.network, self.sources.validation_batches(self.network))
 
     def finish(self, engine: Engine) -> None:
         self.selection.apply_to(self.network)

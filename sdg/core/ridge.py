@@ -29,7 +29,7 @@ class Ridge(nn.Module):
         return self.sums.sum(0) / self.counts.sum()
 
     def add(self, features: Tensor, labels: Tensor) -> None:
-        features = features.double()
+        features, labels = features.to(self.sums.device).double(), labels.to(self.sums.device)
         members = (torch.arange(NO_CLASS, len(self.counts) - 1, device=labels.device)[:, None] == labels).double()
         self.counts += members.sum(1, keepdim=True)
         self.sums += members @ features
@@ -49,5 +49,6 @@ class Ridge(nn.Module):
         # Scaled so that a typical image gives its class about 0.9.
         typical = (weight * offsets).sum() / seen.sum()
         weight *= math.log(9 * len(means)) / typical.clamp_min(1e-3)
-        head.weight.copy_(weight)
-        head.bias.copy_(-weight @ centre.lerp(classless[0], self.counts[0] / self.counts.sum()))
+        head.weight.copy_(weight.to(head.weight.dtype))
+        bias = -weight @ centre.lerp(classless[0], self.counts[0] / self.counts.sum())
+        head.bias.copy_(bias.to(head.bias.dtype))

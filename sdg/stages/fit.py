@@ -29,7 +29,7 @@ def fit(engine: Engine, draft: Draft, workspace: Workspace, title: str) -> None:
         engine.restore(*read_state(draft.checkpoint))
     check_agreement(engine.step, "found different checkpoints")
     engine.warn = say
-    device, precision = describe_device(engine.device), "bf16" if engine.bf16 else "fp32"
+    device, precision = describe_device(engine.device), engine.precision
     draft.record |= {"device": device, "precision": precision}
     if processes.count() > 1:
         draft.record["processes"] = processes.count()

@@ -105,7 +105,7 @@ def _temperature(network: Network, sources: Sources) -> float:
     if not sources.classes or not len(sources.validation):
         return 1.0
     rows = sources.validation[:: math.ceil(len(sources.validation) / CALIBRATION_IMAGES)]
-    parts = [(network(batch.images), batch.labels) for batch in sources.bank.batches(rows)]
+    parts = [(network(batch.images), batch.labels) for batch in sources.bank.batches(rows, network)]
     return fit_temperature(*(torch.cat(column) for column in zip(*parts, strict=True)))
 
 

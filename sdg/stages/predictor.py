@@ -16,7 +16,8 @@ from PIL import Image, ImageOps
 from torch import Tensor, nn
 
 from sdg.artifacts.store import StrPath
-from sdg.core.data.bank import inference_batch_size, send, to_float
+from sdg.core.data.bank import send, to_float
+from sdg.core.data.batching import fastest_batch_size, inference_batch_size
 from sdg.core.engine.device import select_device
 from sdg.core.networks.fusion import fuse
 from sdg.errors import UserError
@@ -51,6 +52,7 @@ class Model(nn.Module):
         self.decoding = Decoding.parse(decoding)
         self.classes, self.size = self.network.blueprint.classes, self.network.blueprint.size
         self.task = self.network.backbone.task
+        self._batch_sizes: dict[torch.device, int] = {}
         self.eval()
 
     @property
@@ -86,7 +88,7 @@ class Model(nn.Module):
         if top_k < 1 or not 0 <= reject_below <= 1:
             raise UserError("top_k is at least 1, and reject_below is a confidence between 0 and 1.")
         decoded = self.decoded(pictures)
-        while batch := list(islice(decoded, inference_batch_size(self._largest_size, self.device))):
+        while batch := list(islice(decoded, self._batch_size())):
             readable = [pixels for _, pixels in batch if not isinstance(pixels, Unreadable)]
             predictions = iter(self._predict(np.stack(readable), top_k, reject_below) if readable else ())
             for picture, pixels in batch:
@@ -95,7 +97,7 @@ class Model(nn.Module):
     def decoded(self, pictures: Iterable[Any]) -> Iterator[tuple[Any, Pixels | Unreadable]]:
         """In order. Threads keep a batch ahead of the caller, as decoding releases the GIL."""
         workers = min(16, os.cpu_count() or 1)
-        ahead = max(2 * workers, inference_batch_size(self._largest_size, self.device))
+        ahead = max(2 * workers, fastest_batch_size(self._largest_size, self.device))
         waiting: deque[tuple[Any, Future[Pixels | Unreadable]]] = deque()
         rest = iter(pictures)
         with ThreadPoolExecutor(workers) as pool:
@@ -109,6 +111,13 @@ class Model(nn.Module):
     @property
     def _largest_size(self) -> tuple[int, int]:
         return max(self.size, self.decoding.size)
+
+    def _batch_size(self) -> int:
+        """Found once, since that takes a pass through the network."""
+        if (device := self.device) not in self._batch_sizes:
+            fitting = inference_batch_size(self.size, device, self.network)
+            self._batch_sizes[device] = min(fitting, fastest_batch_size(self._largest_size, device))
+        return self._batch_sizes[device]
 
     def _decode(self, picture: Picture) -> Pixels | Unreadable:
         try:

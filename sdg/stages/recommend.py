@@ -14,7 +14,7 @@ from sdg.stages.training import TrainingData
 
 METHOD, BACKBONE, SIDE = "shapemix-head", "dinov2-small", 224
 BATCH_SIZE, VIEWS_PER_IMAGE, FEWEST_STEPS = 32, 2, 100
-MOST_STEPS = {"cpu": 1000, "cuda": 10_000}
+MOST_STEPS = {"cpu": 1000, "mps": 1000, "cuda": 10_000}
 # Any of these says that the user has a network or a way of training in mind.
 CHOICES = frozenset({"method", "backbone", "weights", "cut", "search", "optimizer", "lr", "schedule", "selection"})
 

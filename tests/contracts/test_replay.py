@@ -36,7 +36,7 @@ def plain(engine):
 
 def assert_same_run(engine, expected):
     # A GPU adds in no fixed order, which Adam and bf16 magnify.
-    on_a_gpu = 5e-2 if engine.settings.optimizer == "adam" or engine.bf16 else 5e-3
+    on_a_gpu = 5e-2 if engine.settings.optimizer == "adam" or engine.precision != "fp32" else 5e-3
     tolerance = dict.fromkeys(("atol", "rtol"), 1e-5 if engine.device.type == "cpu" else on_a_gpu)
     torch.testing.assert_close(engine.learner.state_dict(), expected.learner.state_dict(), **tolerance)
     torch.testing.assert_close(engine.history.rows, expected.history.rows, **tolerance)
@@ -61,8 +61,9 @@ def test_replays_give_the_weights_and_log_of_plain_steps_across_phases_and_a_res
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_batch_norm_averaging_bf16_and_a_sparse_log_are_replayed(device):
-    values = {"selection": "average", "precision": "bf16", "steps": 1000}
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_batch_norm_averaging_16_bits_and_a_sparse_log_are_replayed(precision, device):
+    values = {"selection": "average", "precision": precision, "steps": 1000}
     engines = [prepare(tiny_engine("stydesty-dcgan", device, **values)) for prepare in (replaying, plain)]
     for engine in engines:
         engine.step = 500
@@ -201,12 +202,12 @@ def waiting_forbidden():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("resident", [True, False])
+@pytest.mark.parametrize(("resident", "precision"), [(True, "auto"), (False, "auto"), (True, "fp16")])
 @pytest.mark.parametrize("prepare", [plain, replaying])
 @pytest.mark.parametrize("name", those_that_are("replayable"))
-def test_a_step_never_waits_for_the_device(name, prepare, resident, monkeypatch):
+def test_a_step_never_waits_for_the_device(name, prepare, resident, precision, monkeypatch):
     monkeypatch.setattr("sdg.core.data.sampler.PREFETCH_ABOVE_BYTES", 0)
-    engine = prepare(tiny_engine(name, "cuda", steps=100, precision="auto"))
+    engine = prepare(tiny_engine(name, "cuda", steps=100, precision=precision))
     engine.warn, engine.step = pytest.fail, 80
     if resident:
         engine.sources.bank.keep_on_device_if_it_fits()

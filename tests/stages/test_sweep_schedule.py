@@ -44,6 +44,7 @@ def tasks_in(folder, **needs):
 
 @pytest.fixture
 def gpus(monkeypatch):
+    monkeypatch.setattr("sdg.core.engine.device.visible_cards", list)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 8)

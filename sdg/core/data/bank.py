@@ -7,8 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
+
+from sdg.core.data.batching import free_memory, inference_batch_size
 
 Rows = NDArray[np.int64]
 
@@ -78,7 +80,7 @@ class ImageBank:
         """On a CPU the page cache already does this, and gives the memory back when it is short."""
         if self.device.type != "cuda":
             return
-        free, _ = torch.cuda.mem_get_info(self.device)
+        free = free_memory(self.device) or 0
         if sum(column.nbytes for column in self.columns) < free / 3:
             for column in self.columns:
                 column.keep_on(self.device)
@@ -98,16 +100,10 @@ class ImageBank:
     def batch(self, rows: Rows) -> Batch:
         return self.convert(self.gather(rows))
 
-    def batches(self, rows: Rows) -> Iterator[Batch]:
-        """The rows in order and unaugmented, in batches sized for inference."""
-        step = inference_batch_size(self.size, self.device)
+    def batches(self, rows: Rows, network: nn.Module | None = None) -> Iterator[Batch]:
+        """The rows in order and unaugmented, in batches sized for inference with the network."""
+        step = inference_batch_size(self.size, self.device, network)
         return (self.batch(rows[start : start + step]) for start in range(0, len(rows), step))
-
-
-def inference_batch_size(size: tuple[int, int], device: torch.device) -> int:
-    """On a CPU, few enough images for their activations to stay in the cache."""
-    pixels = 2**18 if device.type == "cpu" else 2**23
-    return max(1, pixels // (size[0] * size[1]))
 
 
 def to_float(pixels: Tensor, size: tuple[int, int]) -> Tensor:

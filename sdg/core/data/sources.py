@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from torch import nn
 
 from sdg.core.data.bank import Batch, ImageBank, Rows
 
@@ -19,7 +20,7 @@ class Sources:
     def rows_of(self, domain: int, rows: Rows) -> Rows:
         return rows[self.bank.domains[rows] == domain]
 
-    def validation_batches(self) -> list[Iterator[Batch]]:
+    def validation_batches(self, network: nn.Module | None = None) -> list[Iterator[Batch]]:
         """One stream for each domain that has validation images."""
         domains = np.unique(self.bank.domains[self.validation])
-        return [self.bank.batches(self.rows_of(domain, self.validation)) for domain in domains]
+        return [self.bank.batches(self.rows_of(domain, self.validation), network) for domain in domains]

@@ -4,7 +4,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,24 +14,26 @@ from sdg.core.data.bank import Batch
 from sdg.core.data.sampler import Sampler
 from sdg.core.data.sources import Sources
 from sdg.core.engine import processes
-from sdg.core.engine.device import uses_bf16
 from sdg.core.engine.graphs import graphs_for
 from sdg.core.engine.history import Diverged, History
 from sdg.core.engine.learner import Learner
 from sdg.core.engine.optim import Stepper
 from sdg.core.engine.replay import Feed, Replayer
+from sdg.core.engine.scaling import LossScale
 from sdg.core.engine.settings import EngineSettings
 from sdg.core.engine.shared_norm import SharedBatchNorm
+from sdg.core.precision import WITHOUT_FP64, autocast, resolve_precision
 from sdg.errors import UserError
 
 # One loss, or named terms that are summed and logged apart.
 Loss = Tensor | Mapping[str, Tensor]
+Module = TypeVar("Module", bound=nn.Module)
 
 
 class Engine:
     def __init__(self, build: Callable[[], Learner], settings: EngineSettings, sources: Sources) -> None:
         self.settings, self.sources, self.device = settings, sources, sources.bank.device
-        self.bf16 = uses_bf16(settings.precision, self.device)
+        self.precision = resolve_precision(settings.precision, self.device)
         self._step = 0
         self.done = False
         self.warn: Callable[[str], None] = warnings.warn
@@ -42,6 +44,8 @@ class Engine:
         place(self.learner, self.device).train()
         self._parameters = list(self.learner.parameters())
         self._steppers = {name: Stepper(group, settings) for name, group in self.learner.groups().items()}
+        # One for each group, since the gradients of their losses can be orders of magnitude apart.
+        self._scales = {name: LossScale().to(self.device) for name in self._steppers if self.precision == "fp16"}
         self._learning: Sequence[str] = ()
         if is_split := processes.count() > 1:
             self._check_split()
@@ -81,8 +85,7 @@ class Engine:
         return augment(self.draw(), self.settings)
 
     def autocast(self) -> torch.autocast:
-        # Cached casts would outlive an optimiser step and silently reuse the old weights.
-        return torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=False)
+        return autocast(self.precision, self.device)
 
     def update(self, groups: str | Sequence[str], loss: Callable[..., Loss], *arguments: Any) -> None:
         """Lower `loss(*arguments)` by one step of the named groups. No other weight gets a gradient."""
@@ -92,14 +95,16 @@ class Engine:
             result = loss(*arguments)
         terms = {"loss": result} if isinstance(result, Tensor) else result
         values = torch.stack([value.float() for value in terms.values()])
-        values.sum().backward()
+        scale = self._scales.get(names[0])
+        (scale(values.sum()) if scale else values.sum()).backward()
         values = values.detach()
         if processes.is_splitting():
-            processes.average([values, *(each.grad for each in self._parameters if each.grad is not None)])
+            processes.average([values, *self._gradients()])
+        skip = scale.unscale(self._gradients()) if scale else None
         steppers = [self._steppers[name] for name in names]
         rates = self.feed(lambda: [stepper.rate(self.progress, self.device) for stepper in steppers])
         for stepper, rate in zip(steppers, rates, strict=True):
-            stepper.step(rate, self.replayer.capturing)
+            stepper.step(rate, self.replayer.capturing, skip)
         for term, value in zip(terms, values, strict=True):
             self.history.add(self._step + 1, f"{names[0]}/{term}", value)
 
@@ -160,6 +165,8 @@ class Engine:
         tensors = {f"learner/{name}": value for name, value in self.learner.state_dict().items()}
         for group, stepper in self._steppers.items():
             tensors |= {f"optimizer/{group}/{name}": value for name, value in stepper.state().items()}
+        for group, scale in self._scales.items():
+            tensors |= {f"scale/{group}/{name}": value for name, value in scale.state_dict().items()}
         return tensors, values
 
     def restore(self, tensors: Mapping[str, Tensor], values: Mapping[str, Any]) -> None:
@@ -170,11 +177,16 @@ class Engine:
         self.learner.load_state_dict(under("learner/"))
         for group, stepper in self._steppers.items():
             stepper.restore(under(f"optimizer/{group}/"))
+        for group, scale in self._scales.items():
+            scale.load_state_dict(under(f"scale/{group}/"), strict=False)  # another card may not have used fp16
         self.step, self.done, self.sampler.drawn = values["step"], values["done"], values["drawn"]
         self.history.restore(values["log"])
 
     def _seed(self, moment: int | str) -> int:
         return zlib.crc32(f"{self.settings.seed}/{moment}".encode())
+
+    def _gradients(self) -> list[Tensor]:
+        return [parameter.grad for parameter in self._parameters if parameter.grad is not None]
 
     def _check_split(self) -> None:
         name, count = type(self.learner).__name__, processes.count()
@@ -203,9 +215,11 @@ class Engine:
                 raise Diverged(f"the weight '{name}'", self.step)
 
 
-def place(module: nn.Module, device: torch.device) -> nn.Module:
+def place(module: Module, device: torch.device) -> Module:
     """Move to the device, with convolution weights channels-last, which is faster on CPUs and GPUs alike."""
-    for layer in module.to(device).modules():
+    # What the device cannot hold stays on the host, rather than lose precision.
+    stays = torch.float64 if torch.device(device).type in WITHOUT_FP64 else None
+    for layer in module._apply(lambda tensor: tensor if tensor.dtype == stays else tensor.to(device)).modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
             layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
     return module

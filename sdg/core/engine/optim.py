@@ -48,14 +48,16 @@ class Stepper:
 
     def rate(self, progress: float, device: torch.device) -> Tensor:
         """A tensor, so that a replayed step follows the schedule. Its type is what the device's kernel reads."""
-        dtype = torch.float32 if device.type == "cuda" else torch.float64
+        dtype = torch.float64 if device.type == "cpu" else torch.float32
         return torch.full((), self.lr * rate_factor(self.schedule, progress), dtype=dtype, device=device)
 
-    def step(self, rate: Tensor, capturing: bool) -> None:
+    def step(self, rate: Tensor, capturing: bool, skip: Tensor | None = None) -> None:
+        """Where `skip` is 1, the fused kernel changes nothing, and the host need not know."""
         if self.clip:
             nn.utils.clip_grad_norm_(self.parameters, self.clip)
         # Fused Adam is the same either way, but refuses a capture without the flag and warns of it outside one.
         self.optimizer.param_groups[0].update(lr=rate, capturable=capturing)
+        vars(self.optimizer)["found_inf"] = skip
         self.optimizer.step()
         for parameter in self.parameters:
             parameter.grad = None

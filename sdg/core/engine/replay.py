@@ -4,6 +4,7 @@ A graph repeats the device's work and none of the host's. So a replayed step lea
 which chooses the graph, and what it is fed, which is copied in before each replay.
 """
 
+import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -30,7 +31,8 @@ class Recording(NamedTuple):
 
 class Replayer:
     def __init__(self, engine: "Engine", graphs: Graphs | None) -> None:
-        self.engine, self.graphs = engine, graphs
+        # Weak, because a cycle would keep a finished job's networks and images on the GPU, beside the next job's.
+        self._engine, self.graphs = weakref.ref(engine), graphs
         self.capturing = False
         self.replays = 0
         self._warmed: Counter[Hashable] = Counter()
@@ -38,6 +40,12 @@ class Replayer:
         self._slots: dict[Hashable, list[list[Tensor]]] = {}
         self._recordings: dict[Hashable, Recording] = {}
         self._intercept: Callable[[Feed], Sequence[Tensor]] | None = None
+
+    @property
+    def engine(self) -> "Engine":
+        engine = self._engine()
+        assert engine is not None
+        return engine
 
     def feed(self, make: Feed) -> Sequence[Tensor]:
         return self._intercept(make) if self._intercept else make()

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from sdg.core.data.augment import AugmentSettings
 from sdg.core.data.sampler import Balance
+from sdg.core.precision import Precision
 from sdg.settings import Size
 
 Optimizer = Literal["sgd", "adam", "adamw"]
 Schedule = Literal["constant", "step", "cosine", "one-cycle", "linear"]
-Precision = Literal["auto", "bf16", "fp32"]
 
 
 class EngineSettings(AugmentSettings):
@@ -37,4 +37,4 @@ class EngineSettings(AugmentSettings):
     validations: int = Field(10, gt=0)
     """How many times the held-out source images are scored."""
     precision: Precision = "auto"
-    """`fp32`, `bf16`, or `auto` for bf16 where the device computes in it natively."""
+    """`fp32`, `bf16`, `fp16` (with loss scaling), or `auto` for the fastest that the device has natively."""

@@ -14,6 +14,7 @@ from sdg.core.data.augment import augment
 from sdg.core.data.bank import Batch
 from sdg.core.engine.loop import Engine
 from sdg.core.method import Method, MethodSettings
+from sdg.core.precision import finest_float, outside_fp16
 
 PAPER_BATCH = 32  # the papers' rates apply to a mean over this many images
 DRAWS_PER_COPY = 5  # the paper's run draws about this many images for each copy that it makes
@@ -93,7 +94,8 @@ class Ada(Method):
     def from_pool(self, batch: Batch) -> Batch:
         """A source batch with copies swapped in, as if it were drawn from the source and the copies together."""
         originals = len(self.sources.train)
-        places = (torch.rand_like(batch.labels, dtype=torch.float64) * (originals + self.filled)).long() - originals
+        draws = torch.rand_like(batch.labels, dtype=finest_float(batch.labels.device))
+        places = (draws * (originals + self.filled)).long() - originals
         copied, copies = places >= 0, self.copies_at(places.clamp_min(0), batch)
         images = copies.images.where(copied[:, None, None, None], batch.images)
         return replace(batch, images=images, labels=copies.labels.where(copied, batch.labels))
@@ -103,7 +105,7 @@ class Ada(Method):
 
     def add_round(self, engine: Engine, number: int) -> None:
         start, stop = self.bounds[number : number + 2]
-        with engine.evaluating():
+        with engine.evaluating(), outside_fp16(engine.device):
             for first in range(start, stop, self.settings.batch_size):
                 batch, count = self.from_pool(engine.draw()), min(self.settings.batch_size, stop - first)
                 self.copies[first : first + count] = self.ascend(batch.images[:count], batch.labels[:count])

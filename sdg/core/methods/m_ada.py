@@ -13,6 +13,7 @@ from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.methods.ada import Ada, AdaSettings
 from sdg.core.networks.autoencoder import WassersteinAutoEncoder
+from sdg.core.precision import finest_float, outside_fp16
 
 
 class MAdaSettings(AdaSettings):
@@ -51,14 +52,15 @@ class MAda(Ada):
         if not rounds:
             engine.update("model", lambda: {"source": self.task.loss(self.network(batch.images), batch.labels)})
         else:
-            places = (torch.rand_like(batch.labels, dtype=torch.float64) * self.filled).long()
+            places = (torch.rand_like(batch.labels, dtype=finest_float(engine.device)) * self.filled).long()
             engine.update("model", self.meta_loss, batch, augment(self.copies_at(places, batch), self.settings))
 
     def meta_loss(self, source: Batch, copies: Batch) -> dict[str, Tensor]:
         weights = dict(self.network.named_parameters())
-        with sdpa_kernel(SDPBackend.MATH):  # the fused attention kernels have no second derivative
+        # The fused attention kernels have no second derivative.
+        with sdpa_kernel(SDPBackend.MATH), outside_fp16(source.images.device):
             loss = self.task.loss(self.network(source.images), source.labels)
-        slopes = torch.autograd.grad(loss, list(weights.values()), create_graph=True, materialize_grads=True)
+            slopes = torch.autograd.grad(loss, list(weights.values()), create_graph=True, materialize_grads=True)
         rate = self.settings.inner_lr
         trial = {name: weights[name].add(slope, alpha=-rate) for name, slope in zip(weights, slopes, strict=True)}
         logits = torch.func.functional_call(self.network, trial, copies.images)

@@ -80,7 +80,7 @@ class Mmld(Method):
         from sklearn.decomposition import PCA
 
         rows, count, device = self.sources.train, self.settings.clusters, self.domains.device
-        styles = torch.cat([self._styles(batch.images) for batch in self.sources.bank.batches(rows)])
+        styles = torch.cat([self._styles(batch.images) for batch in self.sources.bank.batches(rows, self.network)])
         # Identical images give fewer clusters than were asked for, which does no harm.
         with warnings.catch_warnings(action="ignore"):
             points = PCA(min(COMPONENTS, *styles.shape), random_state=0).fit_transform(styles.cpu().numpy())

@@ -12,7 +12,7 @@ from sdg.core.anchor import Anchor
 from sdg.core.data.augment import augment, uniform
 from sdg.core.data.bank import Batch
 from sdg.core.data.drawing import collage
-from sdg.core.engine.loop import Engine
+from sdg.core.engine.loop import Engine, place
 from sdg.core.engine.optim import Group
 from sdg.core.engine.settings import Optimizer
 from sdg.core.methods.cyclemix import CycleMixSettings
@@ -120,7 +120,7 @@ class ShapeMix(ViewMethod):
         """Half of each batch becomes views of collages, which are of no class. A sixth stays plain."""
         classes = len(self.sources.classes)
         wanted = max(REFIT_IMAGES, REFIT_IMAGES_PER_CLASS * classes)
-        ridge = Ridge(self.network.width, classes).to(engine.device)
+        ridge = place(Ridge(self.network.width, classes), engine.device)
         with engine.evaluating():
             for _ in range(min(self.settings.steps, math.ceil(wanted / self.settings.batch_size))):
                 batch = self.batch(engine)

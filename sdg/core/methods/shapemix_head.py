@@ -61,7 +61,7 @@ class ShapeMixHead(ViewMethod):
         rows = self.sources.validation
         if not len(rows):
             return SHRINKAGES[0]
-        batches = self.sources.bank.batches(rows[:: math.ceil(len(rows) / MOST_HELD_OUT)])
+        batches = self.sources.bank.batches(rows[:: math.ceil(len(rows) / MOST_HELD_OUT)], self.network)
         parts = [(self.network.run(batch.images), batch.labels) for batch in batches]
         features, labels = (torch.cat(column) for column in zip(*parts, strict=True))
         accuracies = {}

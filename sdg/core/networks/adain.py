@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from sdg.core.networks.standardise import EPSILON
+from sdg.core.precision import widened
 
 # What crosses a cut: one activation, or several where skip connections cross it too.
 Features = Tensor | tuple[Tensor, ...]
@@ -30,7 +31,8 @@ class AdaIN(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         # Written out because torch's instance norm copies channels-last maps and is several times slower.
         centred = features - features.mean(self.positions, keepdim=True)
-        variance = (centred * centred).mean(self.positions, keepdim=True).float()
+        wide = widened(centred)
+        variance = (wide * wide).mean(self.positions, keepdim=True).float()
         gain = self.scale.view(self.shape) * (variance + EPSILON).rsqrt()
         return torch.addcmul(self.shift.view(self.shape).to(centred.dtype), centred, gain.to(centred.dtype))
 

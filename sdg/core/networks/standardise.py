@@ -5,12 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sdg.core.precision import widened
+
 EPSILON = 1e-5
 
 
 def standardise(maps: Tensor, positions: tuple[int, ...] = (2, 3)) -> Tensor:
     """Zero mean and unit variance over `positions`."""
-    return _Standardise.apply(maps, positions)
+    return _Standardise.apply(widened(maps), positions).to(maps.dtype)
 
 
 def _mean(maps: Tensor, positions: tuple[int, ...]) -> Tensor:

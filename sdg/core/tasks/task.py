@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from sdg.core.data.bank import Batch
+from sdg.core.precision import finest_float
 
 
 class Task:
@@ -26,7 +27,8 @@ class Task:
             totals: dict[str, Tensor] = {}
             for batch in batches:
                 for name, values in self.scores(network(batch.images), batch.labels).items():
-                    part = torch.stack([values.sum(dtype=torch.float64), values.new_full((), len(values))])
+                    total = values.sum(dtype=finest_float(values.device))
+                    part = torch.stack([total, values.new_full((), len(values))])
                     totals[name] = totals[name].add_(part) if name in totals else part
             for name, (total, count) in totals.items():
                 means.setdefault(name, []).append((total / count).item())

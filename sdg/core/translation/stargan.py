@@ -13,6 +13,7 @@ from sdg.core.data.sources import Sources
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.networks.discriminators import Critic
+from sdg.core.precision import outside_fp16
 from sdg.core.translation.gan import LARGEST_GRADIENT, Gan, GanSettings
 
 PENALTY = 10.0
@@ -51,7 +52,8 @@ class StarGan(Gan):
         realism, domains = self.critic(torch.cat([batch.images, fakes]))
         real, fake = realism.chunk(2)
         between = torch.lerp(batch.images, fakes, uniform(fakes)).requires_grad_()
-        [slope] = torch.autograd.grad(self.critic(between)[0].sum(), between, create_graph=True)
+        with outside_fp16(between.device):
+            [slope] = torch.autograd.grad(self.critic(between)[0].sum(), between, create_graph=True)
         return {
             "wasserstein": fake.mean() - real.mean(),
             # Halved, as the slope is meant for pixels in [−1, 1].

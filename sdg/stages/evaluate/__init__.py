@@ -15,7 +15,7 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath
-from sdg.core.data.bank import inference_batch_size
+from sdg.core.data.batching import inference_batch_size
 from sdg.core.data.shifts import SHIFTS
 from sdg.core.engine.device import describe_device, select_device, synchronize
 from sdg.core.engine.loop import place
@@ -213,7 +213,7 @@ def _seconds_per_image(backbone: str, size: str, device_name: str | None) -> flo
     network = build_network(blueprint)
     place(network, device).eval()
     fuse(network)
-    images = torch.rand(inference_batch_size(blueprint.size, device), 3, *blueprint.size, device=device)
+    images = torch.rand(inference_batch_size(blueprint.size, device, network), 3, *blueprint.size, device=device)
     for _ in range(2):  # the first pass warms up
         started = time.perf_counter()
         network(images)

@@ -90,7 +90,7 @@ def _predict(
     confidences: list[float] = []
     predicted: list[int] = []
     worst: list[Mistake] = []
-    for images in target.images():
+    for images in target.images(network):
         start = len(predicted)
         best = network(images.to(network.mean.device)).softmax(1).max(1)
         confidences += best.values.tolist()

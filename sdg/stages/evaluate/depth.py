@@ -74,7 +74,7 @@ def score_map(predicted: Tensor, truth: Tensor, crop: str, cap: float) -> dict[s
 
 def _predict(network: Network, dataset: Dataset, domain: str, rows: Rows) -> Iterator[tuple[int, Tensor, Tensor]]:
     """Each row with its image and its (H, W) metres."""
-    for batch in load_bank(dataset, [domain], network.blueprint.size, network.mean.device).batches(rows):
+    for batch in load_bank(dataset, [domain], network.blueprint.size, network.mean.device).batches(rows, network):
         yield from zip(batch.rows.tolist(), batch.images, network(batch.images)[:, 0], strict=True)
 
 

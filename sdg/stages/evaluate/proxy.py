@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sdg.artifacts.draft import Draft
 from sdg.core.data.shifts import SHIFTS
@@ -39,10 +39,11 @@ TRAINED_ON: dict[str, tuple[str, ...]] = {
 class Shifted(Target):
     family: str = CLEAN
 
-    def images(self) -> Iterator[Tensor]:
+    def images(self, network: nn.Module | None = None) -> Iterator[Tensor]:
         """The seed is the family's alone, so every run on these pictures meets the same shifts."""
         random = torch.Generator().manual_seed(zlib.crc32(self.family.encode()))
-        return (images if self.family == CLEAN else SHIFTS[self.family](images, random) for images in super().images())
+        batches = super().images(network)
+        return (images if self.family == CLEAN else SHIFTS[self.family](images, random) for images in batches)
 
 
 def score_proxy(draft: Draft, network: Network, dataset: Dataset, settings: Mapping[str, Any]) -> list[Score]:

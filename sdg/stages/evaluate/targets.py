@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from sdg.core.data.bank import ImageBank, Rows
 from sdg.stages.banks import load_bank
@@ -23,8 +23,8 @@ class Target:
     keys: NDArray[np.int64]  # equal for equal pixels
     rows: Rows  # those that are scored
 
-    def images(self) -> Iterator[Tensor]:
-        return (batch.images for batch in self.bank.batches(self.rows))
+    def images(self, network: nn.Module | None = None) -> Iterator[Tensor]:
+        return (batch.images for batch in self.bank.batches(self.rows, network))
 
     def without(self, dropped: NDArray[np.bool_]) -> "Target":
         return replace(self, rows=self.rows[~dropped])

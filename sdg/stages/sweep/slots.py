@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from sdg.core.engine.device import select_device
+from sdg.core.engine.device import devices_named
 from sdg.errors import UserError
 
 MOST_JOBS = 256
@@ -20,12 +20,7 @@ def slots_for(device: str | None, jobs: int) -> list[Slot]:
     """`jobs` on each visible GPU, on the one that is named, or on the CPU. Every GPU gets one before any gets two."""
     if not 1 <= jobs <= MOST_JOBS:
         raise UserError(f"--jobs takes a number from 1 to {MOST_JOBS}, not {jobs}.")
-    # Selecting a GPU here would take memory on it from the workers.
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
-    if gpus and device in (None, "auto", "cuda"):
-        devices = gpus
-    else:
-        devices = [device] if device and device in gpus else [str(select_device(device))]
+    devices = [str(each) for each in devices_named(device)]
     threads = max(1, torch.get_num_threads() // (jobs * len(devices)))
     return [Slot(name, threads) for name in devices * jobs]
 

@@ -1,5 +1,6 @@
 """Giving a bank its translations: from a cache that each translator fills once, or computed live."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -8,9 +9,10 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.tensors import map_tensors, write_tensors
-from sdg.core.data.bank import Column, inference_batch_size
+from sdg.core.data.bank import Column
+from sdg.core.data.batching import inference_batch_size
 from sdg.core.data.sources import Sources
-from sdg.core.engine.device import uses_bf16
+from sdg.core.precision import autocast
 from sdg.core.translation.translator import LiveView, targets_of
 from sdg.stages.datasets import Dataset, shard_name
 from sdg.stages.job import Job
@@ -56,17 +58,19 @@ def _plan_cache(data: TrainingData, artifact: Artifact, device: torch.device) ->
     dataset, covered = data.dataset, tuple(artifact.settings["source"])
 
     def make(draft: Draft) -> None:
-        translator, chunk = load_translator(artifact, device), inference_batch_size(dataset.size, device)
+        translator = load_translator(artifact, device)
+        # The generators work at the size that they were trained at, which may be the larger.
+        size = max(dataset.size, translator.blueprint.size, key=math.prod)
+        chunk = inference_batch_size(size, device, translator, covered[0])
         total = sum(dataset.domains[source].images for source, _ in translator.directions)
-        autocast = torch.autocast(device.type, torch.bfloat16, uses_bf16("auto", device))
-        with track("translating", total) as advance, autocast:
+        with track("translating", total) as advance, autocast("auto", device):
             for source, target in translator.directions:
                 for name, shard in zip(
                     _shard_names(dataset, covered, source, target), dataset.shards(source), strict=True
                 ):
                     parts = torch.from_numpy(shard["images"]).split(chunk)
-                    redrawn = torch.cat([translator.redraw(part.to(device), target) for part in parts])
-                    write_tensors(draft.folder / name, {"images": redrawn.cpu().numpy()})
+                    redrawn = torch.cat([translator.redraw(part.to(device), target).cpu() for part in parts])
+                    write_tensors(draft.folder / name, {"images": redrawn.numpy()})
                     advance(len(redrawn))
 
     settings = {"dataset": dataset.name, "source": list(covered)}

@@ -1,4 +1,6 @@
 import copy
+import gc
+import weakref
 
 import pytest
 import torch
@@ -6,6 +8,7 @@ from torch.nn import functional as F
 
 from sdg.core.engine.history import Diverged
 from sdg.core.engine.optim import rate_factor
+from tests.learners import LEARNERS, tiny_engine
 from tests.support import make_engine, run_to_end, weights_of
 
 
@@ -45,3 +48,12 @@ def test_frozen_batch_norm_keeps_its_statistics_and_learns_its_scale():
         "weight",
         "bias",
     }
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_finished_job_is_freed_without_the_collector(name):
+    engine = run_to_end(tiny_engine(name, steps=1, validations=1))
+    gc.collect()  # of what a first import left behind
+    held = [weakref.ref(each) for each in (engine, engine.sources.bank, *engine.learner.parameters())]
+    del engine
+    assert not any(reference() is not None for reference in held)

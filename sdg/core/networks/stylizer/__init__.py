@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sdg.core.data.bank import inference_batch_size
+from sdg.core.data.batching import fastest_batch_size
 from sdg.core.networks.stylizer.collapsed import CollapsedBlock
 from sdg.core.networks.stylizer.folded import FoldedBlock, fold, unfold
 from sdg.errors import UserError
@@ -104,7 +104,7 @@ class Stylizer(nn.Module):
             for block, (encoder, decoder, bias) in zip(self.blocks, kernels, strict=True)
         ]
         # On a CPU, a few images at a time stay in the cache from the first convolution to the blend.
-        chunk = 2 * inference_batch_size(self.size, images.device)
+        chunk = 2 * fastest_batch_size(self.size, images.device)
         restyled = []
         for start in range(0, len(images), chunk):
             part = images[start : start + chunk]

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sdg.core.networks.standardise import EPSILON
+from sdg.core.precision import widened
 
 CELL = 4
 
@@ -71,6 +72,6 @@ class FoldedBlock:
 
     def _mean(self, cells: Tensor) -> Tensor:
         """Each image's mean of each unfolded channel, repeated for the 16 pixels of a cell."""
-        sums = cells.sum((2, 3)).to(torch.promote_types(self.dtype, torch.float32))
+        sums = widened(cells).sum((2, 3)).to(torch.promote_types(self.dtype, torch.float32))
         means = sums.unflatten(1, (CELL * CELL, -1)).sum(1) / self.count
         return means.repeat(1, CELL * CELL)[:, :, None, None]

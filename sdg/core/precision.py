@@ -1,0 +1,43 @@
+"""Which floating-point types a device computes in, and the guards for those that it lacks or that are narrow."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Precision = Literal["auto", "bf16", "fp16", "fp32"]
+WITHOUT_FP64 = ("mps",)
+
+
+def resolve_precision(precision: Precision, device: torch.device) -> Precision:
+    """`auto` is the 16-bit type that the device computes in natively, if it has one."""
+    if precision != "auto":
+        return precision
+    if device.type == "cuda":
+        if torch.cuda.is_bf16_supported(including_emulation=False):
+            return "bf16"
+        return "fp16" if torch.cuda.get_device_capability(device) >= (7, 0) else "fp32"
+    return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def autocast(precision: Precision, device: torch.device) -> torch.autocast:
+    precision = resolve_precision(precision, device)
+    dtype = torch.float16 if precision == "fp16" else torch.bfloat16
+    # Cached casts would outlive an optimiser step and silently reuse the old weights.
+    return torch.autocast(device.type, dtype, precision != "fp32", cache_enabled=False)
+
+
+def outside_fp16(device: torch.device) -> AbstractContextManager[object]:
+    """fp32 in place of fp16, for a gradient that a method takes itself: no loss scale keeps that from underflowing."""
+    is_fp16 = torch.is_autocast_enabled(device.type) and torch.get_autocast_dtype(device.type) == torch.float16
+    return torch.autocast(device.type, enabled=False) if is_fp16 else nullcontext()
+
+
+def widened(values: Tensor) -> Tensor:
+    """For squares and long sums, which soon pass fp16's largest number, 65,504. bf16 has the range of fp32."""
+    return values.float() if values.dtype == torch.float16 else values
+
+
+def finest_float(device: torch.device) -> torch.dtype:
+    return torch.float32 if device.type in WITHOUT_FP64 else torch.float64
