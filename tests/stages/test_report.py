@@ -79,6 +79,13 @@ def test_a_changed_method_does_not_pass_for_the_published_one(workspace, record,
     assert rows(report(workspace))[0][2:] == columns
 
 
+def test_the_published_alexnet_is_said_to_be_another_network(workspace, record):
+    record(50)
+    assert "CaffeNet" not in report(workspace)
+    record(50, backbone="alexnet")
+    assert "CaffeNet" in report(workspace)
+
+
 def test_each_setting_that_all_methods_share_is_known_to_train_or_to_define():
     assert MethodSettings.model_fields.keys() - TRAINING_SETTINGS == {"cut", "selection", "weights", "recolour"}
     assert MethodSettings.model_fields.keys() >= TRAINING_SETTINGS

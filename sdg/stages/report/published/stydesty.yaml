@@ -6,6 +6,9 @@ tables:
   - name: Table 1 (32 px)
     dataset: digits
     backbone: lenet
+    remark: >-
+      The releases of ADA and M-ADA train a LeNet with two hidden dense layers. The baselines here have one, and
+      stydesty and l2d have a second in their Gaussian head.
     cells:
       mnist: [svhn, mnist_m, syn, usps]
     columns:
@@ -23,6 +26,9 @@ tables:
   - name: Table 2 (224 px)
     dataset: pacs
     backbone: resnet18
+    remark: >-
+      The authors' only ResNet-18 script, from photo, weighs the feature distance by 0 and the likelihood by 0.001.
+      sdg has the paper's weights.
     cells: &each_source
       photo: [art_painting, cartoon, sketch]
       art_painting: [photo, cartoon, sketch]
@@ -112,6 +118,9 @@ tables:
   - name: Table 8 (224 px)
     dataset: pacs
     backbone: alexnet
+    remark: >-
+      The authors' AlexNet is CaffeNet, and sdg's is torchvision's, which has other layers and weights. So the
+      figures of Table 8 are for a different network.
     cells: *each_source
     columns:
       - method: erm
@@ -133,6 +142,9 @@ tables:
   - name: Table 9 (224 px)
     dataset: pacs
     backbone: vgg11
+    remark: >-
+      The paper searches the eight ReLUs of VGG11, and chooses relu2_1 from photo and cartoon, and relu1_1 from
+      art_painting and sketch.
     cells: *each_source
     columns:
       - {method: erm, values: [64.75, 33.15, 29.12, 83.72, 57.68, 42.73, 75.25, 63.28, 54.03, 35.30, 37.74, 57.64]}
@@ -152,6 +164,7 @@ tables:
   - name: Table 10 (224 px)
     dataset: pacs
     backbone: convnext-t
+    remark: The paper cuts ConvNeXt-T at stage2.
     cells: *from_photo
     columns:
       - {method: l2d, values: [60.32, 53.49, 67.76]}
@@ -160,6 +173,7 @@ tables:
   - name: Table 10 (224 px)
     dataset: pacs
     backbone: swin-t
+    remark: The paper cuts Swin-T at stage1.
     cells: *from_photo
     columns:
       - {method: l2d, values: [74.80, 49.29, 52.77], misprint: "57.95"}
