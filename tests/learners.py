@@ -18,7 +18,7 @@ SETTINGS = {
     "stydesty": {"cut": "pool1", "head_steps": 2, "wide_kernels": 5, "colour_dropout": 0.2},
     "ada": ASCENT,
     "me-ada": ASCENT,
-    "m-ada": ASCENT | {"autoencoder_steps": 0.05},
+    "m-ada": ASCENT | {"autoencoder_updates": 1},
     "cirl": {"masker_width": 32},
     "meta-causal": {"levels": 1, "single_factors": 1},
     "rsc": {"challenged_late": 1},

@@ -35,18 +35,23 @@ def style_layers(network: Network, named: tuple[str, ...], stages: int) -> list[
             raise unknown(f"{network.blueprint.backbone} layer", name, cuts)
     if named:
         return [cut for cut in cuts if cut in named]
-    widths = _widths(network)
+    shapes = _shapes(network)
+    widths = [shapes[cut][network.backbone.channel_dim] for cut in cuts]
     ends = [cut for cut, width, following in zip(cuts, widths, [*widths[1:], 0], strict=True) if width != following]
     # A plain transformer has one width throughout, so each of its blocks counts as a stage.
-    return (ends if len(ends) > 1 else list(cuts))[:stages]
+    ends = ends if len(ends) > 1 else list(cuts)
+    # The statistics of the last map, which the classifier reads, tell the class more than the style.
+    last_map = [name for name, shape in shapes.items() if len(shape) > 2][-1]
+    return [cut for cut in ends if cut != last_map][:stages]
 
 
 @torch.no_grad()
-def _widths(network: Network) -> list[int]:
-    features, after, widths = network.mean.new_zeros(1, 3, *network.blueprint.size), None, []
+def _shapes(network: Network) -> dict[str, torch.Size]:
+    """Of what leaves each block."""
+    features, after, shapes = network.mean.new_zeros(1, 3, *network.blueprint.size), None, {}
     network.eval()
-    for cut in network.backbone.cuts:
-        features, after = network.run(features, after, cut), cut
-        widths.append(tensors_of(features)[0].shape[network.backbone.channel_dim])
+    for name in network.blocks:
+        features, after = network.run(features, after, name), name
+        shapes[name] = tensors_of(features)[0].shape
     network.train()
-    return widths
+    return shapes

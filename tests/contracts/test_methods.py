@@ -21,7 +21,7 @@ SETTINGS = {
     "stydesty": {"cut": "pool1", "head_steps": 2},
     "ada": {"ascent_steps": 2},
     "me-ada": {"ascent_steps": 2},
-    "m-ada": {"ascent_steps": 2},
+    "m-ada": {"ascent_steps": 2, "autoencoder_updates": 2},
     "cirl": {"masker_width": 32},
     "l2d": {"blend": 0.5},
     "meta-causal": {"levels": 1, "single_factors": 1},

@@ -23,8 +23,10 @@ DRAWS_PER_COPY = 5  # the paper's run draws about this many images for each copy
 class AdaSettings(MethodSettings):
     rounds: int = Field(6, gt=0)
     """K: how many times adversarial copies are added to the training images."""
-    interval: float = Field(0.05, gt=0)
+    interval: float = Field(0.01, gt=0)
     """Share of the run before the first round, and between rounds."""
+    min_interval: int = Field(100, ge=0)
+    """The fewest steps in an interval. A run too short for that has its rounds evenly spread."""
     ascent_steps: int = Field(15, gt=0)
     """Steps of gradient ascent that make a copy."""
     ascent_rate: float = Field(1.0, gt=0)
@@ -46,6 +48,7 @@ class Ada(Method):
 
     Settings: ClassVar[type[AdaSettings]] = AdaSettings
     settings: AdaSettings
+    revision = 2
     replayable = True
     copies: Tensor
     copy_labels: Tensor
@@ -61,7 +64,10 @@ class Ada(Method):
         )
         # Round n fills the pool from bounds[n] to bounds[n + 1].
         self.bounds = [0, *accumulate(max(1, total * part // sum(growth)) for part in growth)]
-        self.due = [int(number * settings.interval * settings.steps) for number in range(1, settings.rounds + 1)]
+        # The copies' change follows the loss: erratic before the network has learned, and vanishing long after.
+        shortest = min(settings.min_interval, settings.steps / (settings.rounds + 1))
+        interval = max(settings.interval * settings.steps, shortest)
+        self.due = [int(number * interval) for number in range(1, settings.rounds + 1)]
         self.register_buffer("copies", torch.zeros(self.bounds[-1], 3, *settings.size, dtype=torch.float16))
         self.register_buffer("copy_labels", torch.zeros(self.bounds[-1], dtype=torch.int64))
         self.register_buffer("filled", torch.zeros((), dtype=torch.int64))

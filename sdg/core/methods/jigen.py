@@ -27,6 +27,7 @@ class JiGen(Method):
 
     Settings = JiGenSettings
     settings: JiGenSettings
+    revision = 2
     replayable = splittable = True
     orders: Tensor
 
@@ -37,8 +38,10 @@ class JiGen(Method):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         images, puzzles = self.shuffle(batch.images, self.settings.ordered)
         features = self.network.run(images)
+        errors = F.cross_entropy(self.network.head(features).float(), batch.labels, reduction="none")
+        whole = puzzles == 0  # a shuffled image may no longer show its class
         return {
-            "task": self.task.loss(self.network.head(features), batch.labels),
+            "task": (errors * whole).sum() / whole.sum().clamp_min(1),
             "puzzle": self.settings.puzzle_weight * F.cross_entropy(self.solver(features).float(), puzzles),
         }
 

@@ -1,4 +1,3 @@
-import math
 from collections.abc import Callable
 
 import torch
@@ -23,8 +22,8 @@ class MAdaSettings(AdaSettings):
     """Steps of gradient ascent that make a copy."""
     relaxation: float = Field(2000.0, ge=0)
     """Weight of the reward for a copy that the auto-encoder reconstructs unlike its original."""
-    autoencoder_steps: float = Field(0.2, gt=0)
-    """Updates of the auto-encoder before each round, as a share of `steps`."""
+    autoencoder_updates: int = Field(2000, gt=0)
+    """Updates of the auto-encoder before each round, whatever the length of the run."""
     inner_lr: float = Field(1e-4, ge=0)
     """Rate of the trial step on source images, after which the copies are scored."""
 
@@ -34,6 +33,7 @@ class MAda(Ada):
 
     Settings = MAdaSettings
     settings: MAdaSettings
+    revision = 2
     replayable = True
 
     def setup(self) -> None:
@@ -69,7 +69,7 @@ class MAda(Ada):
     def add_round(self, engine: Engine, number: int) -> None:
         """The auto-encoder first learns the newest domain afresh: the source, or the last round's copies."""
         self.autoencoder.reset()
-        for _ in range(math.ceil(self.settings.autoencoder_steps * self.settings.steps)):
+        for _ in range(self.settings.autoencoder_updates):
             if number:
                 start, stop = self.bounds[number - 1 : number + 1]
                 images = self.copies[torch.randint(start, stop, (self.settings.batch_size,), device=engine.device)]

@@ -17,6 +17,7 @@ class MeAda(Ada):
 
     Settings = MeAdaSettings
     settings: MeAdaSettings
+    revision = 2
     replayable = True
 
     def growth(self, number: int) -> int:

@@ -12,7 +12,7 @@ from sdg.settings import Fraction, Several
 
 class MixStyleSettings(MethodSettings):
     layers: Several[str] = ()
-    """The cuts at which styles are mixed. The default is the ends of the backbone's first three stages."""
+    """The cuts at which styles are mixed. By default the ends of the first three stages, but not the last map."""
     chance: Fraction = 0.5
     """How often a layer mixes a batch."""
     concentration: float = Field(0.1, gt=0)
@@ -24,6 +24,7 @@ class MixStyle(Method):
 
     Settings = MixStyleSettings
     settings: MixStyleSettings
+    revision = 2
     replayable = splittable = True
     tasks = ("classification", "depth")
 

@@ -23,7 +23,7 @@ class MmldSettings(MethodSettings):
     clusters: int = Field(3, ge=2)
     """K: how many latent domains the training images are split into."""
     layers: Several[str] = ()
-    """The cuts whose styles are clustered. The default is the ends of the backbone's first two stages."""
+    """The cuts whose styles are clustered. By default the ends of the first two stages, but not the last map."""
     reversal: float = Field(1.0, ge=0)
     """Final strength of the gradient that the network gets against the domain discriminator."""
     entropy: float = Field(1.0, ge=0)
@@ -35,6 +35,7 @@ class Mmld(Method):
 
     Settings = MmldSettings
     settings: MmldSettings
+    revision = 2
     domains: Tensor  # the cluster of each row of the bank
     rarity: Tensor  # each cluster's inverse size
 
@@ -80,7 +81,12 @@ class Mmld(Method):
         from sklearn.decomposition import PCA
 
         rows, count, device = self.sources.train, self.settings.clusters, self.domains.device
-        styles = torch.cat([self._styles(batch.images) for batch in self.sources.bank.batches(rows, self.network)])
+        batches = self.sources.bank.batches(rows, self.network)
+        parts = [(self._styles(batch.images), batch.labels) for batch in batches]
+        styles, labels = map(torch.cat, zip(*parts, strict=True))
+        # Otherwise clusters can follow the classes, and features that hide the cluster would hide the class.
+        for label in labels.unique():
+            styles[labels == label] -= styles[labels == label].mean(0)
         # Identical images give fewer clusters than were asked for, which does no harm.
         with warnings.catch_warnings(action="ignore"):
             points = PCA(min(COMPONENTS, *styles.shape), random_state=0).fit_transform(styles.cpu().numpy())

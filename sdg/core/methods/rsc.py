@@ -1,7 +1,7 @@
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sdg.core.data.bank import Batch
 from sdg.core.engine import processes
@@ -13,7 +13,7 @@ from sdg.settings import Fraction
 
 class RscSettings(MethodSettings):
     muted: Fraction = 1 / 3
-    """Share of the last feature map's positions, or of its channels, that is muted."""
+    """Share of the positions, channels or hidden units that is muted."""
     challenged: Fraction = 0.3
     """Share of a batch that is challenged in the first half of the run."""
     challenged_late: Fraction = 0.5
@@ -25,10 +25,14 @@ class Rsc(Method):
 
     Settings = RscSettings
     settings: RscSettings
+    revision = 2
     replayable = splittable = True
 
     def setup(self) -> None:
-        self.layer = spatial_cuts(self.network)[-1]
+        last_cut, (last_name, last_block) = spatial_cuts(self.network)[-1], list(self.network.blocks.items())[-1]
+        # A map is scored by its gradient's mean over the positions, which says little once dense layers follow it.
+        is_dense = any(isinstance(layer, nn.Linear) for layer in last_block.modules())
+        self.layer = last_name if is_dense else last_cut
 
     def phase(self, engine: Engine) -> float:
         """The share of the batch that is challenged."""
@@ -57,17 +61,19 @@ class Rsc(Method):
 
     @processes.same_draws()
     def _mute(self, features: Tensor, gradient: Tensor) -> Tensor:
-        """One coin decides whether the batch loses its most telling positions or channels."""
+        """The most telling hidden units go. Of a map, its positions or channels do, by one coin for the batch."""
+        if features.ndim == 2:
+            return self._all_but_most_telling(gradient)
         channel_dim = self.network.backbone.channel_dim
         maps = features.movedim(channel_dim, 1)
         by_channel = gradient.movedim(channel_dim, 1).flatten(2).float().mean(2)
         by_position = (maps.flatten(2) * by_channel[:, :, None]).sum(1)
-        channels, positions = (
-            _all_but_top(scores, math.ceil(self.settings.muted * scores.shape[1]))
-            for scores in (by_channel, by_position)
-        )
+        channels, positions = map(self._all_but_most_telling, (by_channel, by_position))
         mask = torch.where(torch.rand((), device=maps.device) < 0.5, channels[:, :, None], positions[:, None])
         return mask.view(maps.shape).movedim(1, channel_dim)
+
+    def _all_but_most_telling(self, scores: Tensor) -> Tensor:
+        return _all_but_top(scores, math.ceil(self.settings.muted * scores.shape[1]))
 
     def _classify(self, features: Tensor) -> Tensor:
         return self.network.head(self.network.run(features, after=self.layer))

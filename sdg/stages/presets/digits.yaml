@@ -4,7 +4,8 @@ dataset: digits
 seeds: [0, 1, 2]
 experiments:
   - sources: [mnist]
-    settings: {backbone: lenet, batch_size: 128, steps: 20000}
+    # The run of ADA, M-ADA and ME-ADA in their releases, which puts a round of copies after every 3,200 images.
+    settings: {backbone: lenet, batch_size: 32, steps: 10000}
     grid:
       method: [erm, jigen, rsc, mmld, ada, m-ada, me-ada, mixstyle, l2d, randconv, prorandconv, cirl, meta-causal]
   - sources: [mnist]

@@ -37,11 +37,25 @@ def test_the_pool_grows_as_in_the_papers_until_the_run_or_the_memory_bounds_it()
     assert make_engine("ada", steps=10, rounds=2).learner.bounds == [0, 12, 24]
     assert 2**19 < make_engine("ada", make_sources(side=64), steps=1000, pool_mb=1).learner.copies.nbytes <= 2**20
     with pytest.raises(UserError, match="after the end"):
-        make_engine("ada", rounds=20)
+        make_engine("ada", rounds=100)
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "due"),
+    [
+        ("ada", 10_001, [100, 200, 300, 400, 500, 600]),  # the releases' run
+        ("me-ada", 10_001, [100, 200, 300]),
+        ("me-ada", 40_000, [400, 800, 1200]),
+        ("m-ada", 500, [100, 200, 300]),
+        ("m-ada", 40, [10, 20, 30]),
+    ],
+)
+def test_rounds_come_as_in_the_releases_and_no_sooner_unless_the_run_is_too_short(name, steps, due):
+    assert make_engine(name, steps=steps).learner.due == due
 
 
 def test_batches_hold_copies_in_their_share_of_the_pool_with_their_own_labels():
-    engine = make_engine("ada", steps=100, rounds=1, interval=0.01, ascent_steps=1, flip=False)
+    engine = make_engine("ada", steps=100, rounds=1, min_interval=1, ascent_steps=1, flip=False)
     engine.advance()
     assert engine.learner.filled == 0
     engine.advance()
@@ -72,7 +86,7 @@ def test_m_ada_scores_the_copies_after_a_step_on_the_source_and_differentiates_t
 
 
 def test_m_ada_teaches_its_autoencoder_the_source_before_the_first_round():
-    engine = make_engine("m-ada", steps=50, rounds=1, ascent_steps=1)
+    engine = make_engine("m-ada", steps=2, rounds=1, ascent_steps=1, autoencoder_updates=10)
     method, images = engine.learner, engine.batch().images
     before = method.autoencoder.loss(images)["reconstruction"]
     method.add_round(engine, 0)

@@ -1,4 +1,5 @@
 import torch
+from torch.nn import functional as F
 
 from sdg.core.methods.jigen import distant_orders
 from tests.support import make_engine
@@ -17,6 +18,18 @@ def test_each_puzzle_number_names_where_the_tiles_went():
         assert all(torch.equal(tile(result, place), tile(image, origin)) for place, origin in enumerate(order))
     assert torch.equal(shuffled[:, :, 12:], images[:, :, 12:])
     assert 0.87 < (method.shuffle(torch.rand(2000, 3, 3, 3), ordered=0.9)[1] == 0).float().mean() < 0.94
+
+
+def test_only_images_in_order_teach_the_class():
+    engine = make_engine("jigen", grey_tiles=0, ordered=0.5)
+    method, batch = engine.learner, engine.batch()
+    engine.reseed(0)
+    whole = method.shuffle(batch.images, ordered=0.5)[1] == 0
+    assert 0 < whole.sum() < len(batch)
+    engine.reseed(0)
+    expected = F.cross_entropy(method.network(batch.images[whole]), batch.labels[whole])
+    torch.testing.assert_close(method.loss(batch)["task"], expected)
+    assert make_engine("jigen", ordered=0, puzzles=1000).learner.loss(batch)["task"] == 0
 
 
 def test_orders_are_far_apart_and_start_with_the_right_one():

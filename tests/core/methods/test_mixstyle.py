@@ -16,8 +16,9 @@ def test_an_image_keeps_its_content_and_takes_a_share_of_its_partners_statistics
     torch.testing.assert_close((mixed - after[:, 1]) / after[:, 0], (features - before[:, 1]) / before[:, 0])
 
 
-def test_layers_default_to_the_ends_of_the_first_stages():
-    assert make_engine("mixstyle").learner.layers == ["pool1", "pool2"]
+def test_layers_default_to_the_ends_of_the_first_stages_but_not_the_last_map():
+    assert make_engine("mixstyle").learner.layers == make_engine("mmld").learner.layers == ["pool1"]
+    assert make_engine("mixstyle", layers="pool2,pool1").learner.layers == ["pool1", "pool2"]
     assert make_engine("mixstyle", backbone="resnet18").learner.layers == ["layer1", "layer2", "layer3"]
     with pytest.raises(UserError, match="Did you mean 'pool1'"):
         make_engine("mixstyle", layers="pol1")

@@ -15,6 +15,18 @@ def test_clusters_recover_domains_that_it_was_never_told_of():
     torch.testing.assert_close(engine.learner.rarity, torch.full((3,), 1 / 24))
 
 
+def test_clusters_follow_the_style_even_where_the_classes_differ_more():
+    sources = make_sources(count=30)
+    labels, is_tinted = np.arange(30) % 3, np.arange(30) % 2
+    pixels = sources.bank.images.shards[0]
+    pixels[:] = (100 * labels)[:, None, None, None]
+    pixels[is_tinted == 1, ..., 0] += 20
+    engine = make_engine("mmld", sources, clusters=2)
+    engine.advance()
+    found = engine.learner.domains.numpy()[sources.train]
+    assert len(set(zip(found, is_tinted[sources.train], strict=True))) == len(set(found)) == 2
+
+
 def test_clusters_keep_their_numbers():
     assert renumbered(np.array([2, 2, 0, 0, 1, 1]), np.array([0, 0, 1, 1, 2, 1]), 3).tolist() == [0, 0, 1, 1, 2, 2]
 
