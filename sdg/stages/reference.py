@@ -10,7 +10,9 @@ from sdg.core.engine.settings import EngineSettings
 from sdg.core.method import Method, MethodSettings
 from sdg.core.methods import method_names
 from sdg.core.networks.backbones import BACKBONES
-from sdg.core.search import Search
+from sdg.core.search.gumbel import GumbelSearch
+from sdg.core.search.settings import SearchSettings
+from sdg.core.search.trials import Trial
 from sdg.core.stylization import SMALL_IMAGE, StylizationSettings
 from sdg.core.translation.gan import Gan, GanSettings
 from sdg.errors import unknown
@@ -66,13 +68,15 @@ def find_topic(name: str) -> Topic:
 
 def page() -> str:
     """A setting is listed once, and again only where its default or meaning differs."""
-    commands = _commands()
+    commands, small = _commands(), _method(GumbelSearch).cases
     topics = {
         "prepare-data": commands["prepare-data"],
         "All training": Topic(EngineSettings, "For `train`, `nas-search` and `train-cyclegan`."),
         "train": commands["train"],
-        "Stylizers": Topic(StylizationSettings, "For the methods that train a stylizer.", cases=_method(Search).cases),
+        "Stylizers": Topic(StylizationSettings, "For the methods that train a stylizer.", cases=small),
+        "Searches": Topic(SearchSettings, "For both strategies of `nas-search`.", cases=small),
         "nas-search": commands["nas-search"],
+        "gumbel": commands["gumbel"],
         "train-cyclegan": commands["train-cyclegan"],
         **{name: find_topic(name) for name in method_names()},
         "sweep": commands["sweep"],
@@ -103,7 +107,8 @@ def _commands() -> dict[str, Topic]:
     unchanged = {name: GanSettings.model_fields[name].default for name in usual} | {"steps": "see `epochs`"}
     return {
         "prepare-data": Topic(DataSettings),
-        "nas-search": _method(Search),
+        "nas-search": _method(Trial),
+        "gumbel": _method(GumbelSearch),
         "train-cyclegan": Topic(GanSettings, "", usual, {case: unchanged | values for case, values in others}),
         "train": Topic(MethodSettings, "For every method."),
         "sweep": Topic(Preset, "The keys of a sweep file."),

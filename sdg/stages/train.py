@@ -75,6 +75,8 @@ def plan_training(workspace: Workspace, values: Mapping[str, Any], supplier: Sup
         write_model(draft, method.eval().network, sources, data.dataset)
         input_settings = {"search": search.recipe.settings} if search else {}
         input_settings |= {"translations": shared_settings(translators)} if translators else {}
+        if search:
+            draft.summary["tied_cuts"] = Artifact(search.folder).summary.get("tied", [])
         draft.summary |= {"cut": cut, "departures": run.departures(), "input_settings": input_settings}
         if found.location:
             draft.record.setdefault("paths", {})["method"] = found.location

@@ -14,7 +14,8 @@ from torchvision import models
 from sdg.core.networks.adain import tensors_of
 from sdg.core.networks.backbones import BACKBONES, find_backbone
 from sdg.core.networks.network import Blueprint, Network
-from sdg.core.search import search_among
+from sdg.core.search.gumbel import search_among
+from sdg.core.search.trials import Trial
 from sdg.errors import UserError
 from sdg.stages.search import plan_search
 from sdg.stages.train import plan_training, train
@@ -74,6 +75,8 @@ def test_the_search_and_stydesty_run(name):
     cuts, small = backbone.cuts_at((side, side)), {"backbone": name, "steps": 1, "batch_size": 2}
     search = run_to_end(make_engine(search_among(cuts), sources, candidates=cuts, **small))
     assert sum(search.learner.probabilities().values()) == pytest.approx(1)
+    trial = run_to_end(make_engine(Trial, sources, cut=cuts[0], **small))
+    assert math.isfinite(trial.history.rows[-1]["validation/lines"])
     engine = run_to_end(make_engine("stydesty", sources, cut=cuts[len(cuts) // 2], head_steps=1, **small))
     assert math.isfinite(engine.history.rows[-1]["validation/loss"])
 

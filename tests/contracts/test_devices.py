@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from sdg.core.engine.loop import Engine
 from sdg.core.methods import find_method, method_names
-from sdg.core.search import Search
+from sdg.core.search.gumbel import GumbelSearch
 from sdg.core.translation.cyclegan import CycleGan
 from sdg.core.translation.stargan import StarGan
 from tests.core.test_translation import gan_engine
@@ -62,7 +62,7 @@ def test_variants(name):
 
 def test_the_search_with_every_kind_of_block():
     values = {"candidates": "conv1,pool1", "wide_kernels": 5, "colour_dropout": 0.2, "recolour": False}
-    take_a_late_step(make_engine(Search, make_sources(device="meta"), **values))
+    take_a_late_step(make_engine(GumbelSearch, make_sources(device="meta"), **values))
 
 
 @pytest.mark.parametrize("gan", [CycleGan, StarGan])

@@ -24,6 +24,7 @@ SAME_MATHS = {
     "stydesty": {"colour_dropout": 0},
     "stydesty-dcgan": {},
     "search": {},
+    "trial": {},
     "erm-depth": {"lr": 1e-5},
     "l2d": {"alpha": 0, "colour_dropout": 0},
     "cirl": {"amplitude_mix": 0, "warm_up": 1},

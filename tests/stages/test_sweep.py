@@ -80,3 +80,15 @@ def test_a_cpu_hears_of_the_smaller_preset_before_any_data_is_read(sdg, tmp_path
 def test_a_smaller_preset_exists_and_has_the_same_data_set():
     for preset in map(load_preset, preset_names()):
         assert not preset.smaller or load_preset(preset.smaller).dataset == preset.dataset
+
+
+def test_an_experiment_can_have_seeds_of_its_own(sdg, shapes, workspace, file):
+    file.write_text(SWEEP + "  - {sources: [fog], seeds: [2, 0], settings: {backbone: lenet}}")
+
+    def seeds(narrowing):
+        preset = load_preset(file)
+        tasks = plan(workspace, preset, data_for(workspace, preset, None, None, dry_run=True), narrowing, {})
+        return {(*task.run.sources, task.run.values["seed"]) for task in tasks}
+
+    assert seeds(Narrowing()) == {("day", 0), ("day", 1), ("fog", 0), ("fog", 2)}
+    assert seeds(Narrowing(seeds=(5,))) == {("day", 5), ("fog", 5)}

@@ -81,8 +81,8 @@ def test_a_manifest_replays_its_run(workspace, shapes):
 
 
 def test_the_search_never_considers_a_collapsing_cut(workspace, shapes):
-    search = nas_search(workspace, QUICK | {"backbone": "resnet18", "weights": "none", "steps": 1})
-    assert list(search.summary["probabilities"]) == ["layer1", "layer2", "layer3"]
+    search = nas_search(workspace, QUICK | {"backbone": "resnet18", "weights": "none", "steps": 1, "repeats": 2})
+    assert list(search.summary["scores"]) == ["layer1", "layer2", "layer3"]
 
 
 def test_local_weights_are_identified_by_content_and_must_fit(workspace, shapes, tmp_path):

@@ -6,5 +6,5 @@ experiments:
     grid: {method: [erm, jigen, rsc, mmld, ada, m-ada, me-ada, mixstyle, l2d]}
   - sources: [clean]
     settings: {backbone: wrn16-4, method: stydesty, steps: 10000}
-    search: {steps: 4000}
+    search: {steps: 1000}
     rows: [{}, {cut: conv1}, {cut: block1}, {cut: block2}, {cut: block3}]

@@ -3,7 +3,7 @@ dataset: demo
 experiments:
   - sources: [chalk]
     settings: {backbone: lenet, batch_size: 32}
-    search: {steps: 200}
+    search: {steps: 60, repeats: 2, batch_size: 16, candidates: [conv1, pool1, pool2]}
     rows:
       - {method: erm, steps: 400}
       - {method: stydesty, steps: 60}

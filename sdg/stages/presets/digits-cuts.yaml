@@ -3,5 +3,5 @@ dataset: digits
 experiments:
   - sources: [mnist]
     settings: {backbone: lenet, batch_size: 32, method: stydesty, steps: 300}
-    search: {steps: 1000}
+    search: {batch_size: 16}
     rows: [{}, {cut: conv1}, {cut: relu1}, {cut: pool1}, {cut: conv2}, {cut: relu2}, {cut: pool2}]

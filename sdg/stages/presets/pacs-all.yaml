@@ -4,9 +4,9 @@ dataset: pacs
 data: {size: 224}
 seeds: [0, 1, 2]
 experiments:
-  # StyDeSty, Table 2. The defaults of every other setting are the paper's.
+  # StyDeSty, Table 2. The defaults are the paper's: 2,000 steps of 64.
   - sources: each
-    settings: {backbone: resnet18, steps: 2000, batch_size: 64}
+    settings: {backbone: resnet18}
     rows: [{method: erm}, {method: stydesty}]
   # CycleMix, Table 1.
   - sources: leave-one-out

@@ -10,7 +10,7 @@ from sdg.artifacts.store import Store, was_finished
 from sdg.errors import UserError
 from sdg.stages.report.scores import Score
 
-SAMPLES, FEATURES = "samples.png", "features.safetensors"
+SAMPLES, FEATURES, SEARCH_CHART = "samples.png", "features.safetensors", "cuts.png"
 
 Series = dict[str, tuple[list[float], list[float]]]  # by name, the x and the y of each point
 

@@ -41,6 +41,7 @@ def run_notes(comparison: Comparison) -> list[str]:
         comparison.is_superseded and "Some of the images have changed since; a table above has the newer scores.",
         *_absent_domains(comparison),
         *_training(comparison.columns),
+        *_tied_searches(comparison.columns),
         *_tuning(comparison.columns),
         *_by_sentence({column.label: _gaps(column, comparison) for column in comparison.columns}),
         *_by_sentence({column.label: _repeats(column) for column in comparison.columns}),
@@ -96,6 +97,16 @@ def _facts(column: Column) -> list[str]:
     if known := {name: value for name, value in sizes.items() if value != "none"}:
         facts.append(label("translators", known))
     return [*facts, _seeds(column.seeds), f"weights from {SELECTION_RULES[configuration['selection']]}"]
+
+
+def _tied_searches(columns: list[Column]) -> list[str]:
+    scores = [score for column in columns for score in column.kept.values()]
+    ties = {(score.source, score.cut, ", ".join(score.trained.get("tied_cuts", ()))) for score in scores}
+    return [
+        f"The search from {source} ended in a tie between {tied}. It took {cut}."
+        for source, cut, tied in sorted(ties)
+        if tied
+    ]
 
 
 def _tuning(columns: list[Column]) -> Iterator[str]:

@@ -20,11 +20,16 @@ def plan(
     _check_names(list(overrides), preset.experiments)
     for experiment in preset.experiments:
         _check_names([*experiment.choose, *experiment.random], [experiment])
+
+    def seeds_of(experiment: Experiment) -> tuple[int, ...]:
+        return narrowing.seeds or experiment.seeds or preset.seeds
+
     trainable = [name for name, domain in dataset.domains.items() if domain.train]
     rows = [
         Run(experiment, dataset, sources, values | {"seed": seed}, overrides)
-        for seed in narrowing.seeds or preset.seeds
+        for seed in dict.fromkeys(seed for experiment in preset.experiments for seed in seeds_of(experiment))
         for experiment in preset.experiments
+        if seed in seeds_of(experiment)
         for sources in experiment.source_sets(trainable)
         if not narrowing.source or set(sources) == set(narrowing.source)
         for values in experiment.runs()

@@ -19,6 +19,8 @@ PRESETS = Path(__file__).parent.parent / "presets"
 class Experiment(Settings):
     sources: str | list[str] = "each"
     """`each` domain alone, `leave-one-out`, or a list in which `a,b` is one run on both."""
+    seeds: Several[int] = ()
+    """In place of the sweep's own seeds. `--seeds` overrides both."""
     settings: Values = Field(default_factory=dict)
     """Shared by every row, and by the searches where they have the same setting. `config` names a file of them."""
     rows: list[Values] = Field([{}], min_length=1)

@@ -7,14 +7,13 @@ from typing import Any
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.store import finished_at
-from sdg.core.search import SearchSettings
 from sdg.errors import SdgError
 from sdg.stages.config import Values
 from sdg.stages.datasets import Dataset
 from sdg.stages.evaluate import plan_evaluation
 from sdg.stages.job import Job, Workspace
 from sdg.stages.methods import load_method
-from sdg.stages.search import plan_search
+from sdg.stages.search import plan_search, strategy_of
 from sdg.stages.sweep.preset import Experiment
 from sdg.stages.train import DEFAULT_METHOD, Supplier, plan_training
 from sdg.stages.training import MethodRun
@@ -85,7 +84,7 @@ class _Inputs(Supplier):
         self.jobs: list[Job] = []
 
     def search(self, run: MethodRun) -> Job:
-        fields = SearchSettings.model_fields
+        fields = strategy_of(self.experiment.search | dict(self.overrides)).Settings.model_fields
         shared = _known(fields, self.experiment.settings) | self.experiment.search
         network = {key: getattr(run.settings, key) for key in ("backbone", "weights", "size")}
         values = shared | _known(fields, self.overrides) | network | {"selection": "last"}

@@ -77,7 +77,11 @@ def _training(comparison: Comparison, examples: list[Example], archive: Archive,
     if deleted := "; ".join(example.caption for example in examples if not example.run):
         yield text("p", f"These runs' folders are gone, and with them some figures: {deleted}.", kind="notes")
     yield _gallery("Learning curves", "", runs.learning_curves(examples))
-    yield _gallery("The search", "The probability of each cut over time.", runs.searches(comparison, archive))
+    yield _gallery(
+        "The search",
+        "What it measured at each cut.",
+        runs.searches(comparison, archive),
+    )
     yield _gallery("Training images", "What each method makes of the source images.", runs.training_images(examples))
     yield _gallery(
         "Features",

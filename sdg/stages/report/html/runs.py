@@ -9,7 +9,7 @@ import numpy as np
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.tensors import map_tensors
-from sdg.stages.report.archive import FEATURES, SAMPLES, Archive, Series, file_of, logged
+from sdg.stages.report.archive import FEATURES, SAMPLES, SEARCH_CHART, Archive, Series, file_of, logged
 from sdg.stages.report.comparisons import Column, Comparison
 from sdg.stages.report.html.charts import Figure, curves, picture, scatter
 from sdg.stages.report.scores import Score
@@ -70,8 +70,13 @@ def searches(comparison: Comparison, archive: Archive) -> Iterator[Figure]:
         found = (archive.search_behind(score) for score in sorted(runs, key=_plainest_first))
         named = (archive.search_like(score) for score in comparison.scores if score.source == source and score.cut)
         search = next(filter(None, found), None) or next(named, None)
-        if search and (series := _under(PROBABILITY, logged(search))):
-            yield curves(f"From {source}: {search.summary['cut']} was chosen", series, "step", "probability", lowest=0)
+        if not search:
+            continue
+        caption = f"From {source}: {search.summary['cut']} was chosen"
+        if chart := file_of(search, SEARCH_CHART):
+            yield picture(caption, chart)
+        elif series := _under(PROBABILITY, logged(search)):
+            yield curves(caption, series, "step", "probability", lowest=0)
 
 
 def embeddings(examples: list[Example], most: int) -> Iterator[Figure]:

@@ -1,4 +1,4 @@
-"""Where to destylize: a Gumbel-softmax search over a backbone's cuts (StyDeSty, Eq. 8 to 10)."""
+"""The paper's search: a Gumbel-softmax over a backbone's cuts (StyDeSty, Eq. 8 to 10)."""
 
 import math
 from collections.abc import Sequence
@@ -15,26 +15,26 @@ from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.losses import alignment, mmd
 from sdg.core.networks.adain import Features, tensors_of
-from sdg.core.stylization import StylizationSettings, StylizingMethod
-from sdg.settings import Several
+from sdg.core.search.loss_test import LossTest
+from sdg.core.search.settings import SearchSettings
+from sdg.core.stylization import StylizingMethod
 
 MOST_AT_ONCE = 10  # with more candidates, the choice wavers among neighbours
 
 
-class SearchSettings(StylizationSettings):
-    candidates: Several[str] = ()
-    """The cuts to choose among. The default is every usable cut of the backbone."""
+class GumbelSettings(SearchSettings):
     choice_lr: float = Field(0.01, gt=0)
     """Adam's learning rate for the logits π."""
     patience: float = Field(0.25, gt=0, le=1)
-    """Stop once the same cut has led for this share of `steps`, which is the cap."""
+    """Stop once a cut has led for this share of `steps`, which is the cap, and its loss is clearly the lowest."""
 
 
-class Search(StylizingMethod):
-    """Train with a destylizer at every candidate, one of them drawn per pass, and learn which to draw."""
+class GumbelSearch(StylizingMethod):
+    """`nas-search --set strategy=gumbel` draws one candidate's destylizer for each pass, and learns which to draw."""
 
-    Settings = SearchSettings
-    settings: SearchSettings
+    Settings = GumbelSettings
+    settings: GumbelSettings
+    revision = 2
     head = "gaussian"
     tasks = ("classification", "depth")
     replayable = splittable = True
@@ -49,8 +49,9 @@ class Search(StylizingMethod):
         self.logits = nn.Parameter(torch.zeros(len(self.cuts())))
         self.register_buffer("leader", torch.tensor(-1))
         self.register_buffer("lead", torch.tensor(0))
+        self.loss_test = LossTest(len(self.cuts()))
 
-    def contest(self) -> tuple[tuple[str, ...], Tensor]:
+    def compared(self) -> tuple[tuple[str, ...], Tensor]:
         """The cuts that are being compared, and their logits."""
         return self.cuts(), self.logits
 
@@ -64,31 +65,35 @@ class Search(StylizingMethod):
         batch = engine.batch()
         engine.update(("model", "choice"), self.loss, batch)
         engine.update("stylizer", self.stylizer_loss, batch)
-        leader = self.contest()[1].argmax()
+        leader = self.compared()[1].argmax()
         self.lead.add_(1).mul_(leader == self.leader)
         self.leader.copy_(leader)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        return self._terms(batch, fresh=True)[0]
+        gates = self._draw_gates()
+        terms, _ = self._terms(batch, gates, fresh=True)
+        self.loss_test.add(gates.detach(), processes.mean((terms["task"] + terms["alignment"]).detach()))
+        return terms
 
     def stylizer_loss(self, batch: Batch) -> dict[str, Tensor]:
-        terms, embedding = self._terms(batch, fresh=False)
+        terms, embedding = self._terms(batch, self._draw_gates(), fresh=False)
         opposed = {name: -value for name, value in terms.items()}
         return opposed | {"mmd": self.settings.beta * mmd(*map(processes.whole, embedding.flatten(1).chunk(2)))}
 
-    def _terms(self, batch: Batch, fresh: bool) -> tuple[dict[str, Tensor], Tensor]:
-        head, (_, logits) = self.gaussian_head, self.contest()
-        images = self.inputs(batch, fresh)
+    def _draw_gates(self) -> Tensor:
         with processes.same_draws():
-            gates = F.gumbel_softmax(logits, hard=True)
-        features, distance = self._run(images, gates)
+            return F.gumbel_softmax(self.compared()[1], hard=True)
+
+    def _terms(self, batch: Batch, gates: Tensor, fresh: bool) -> tuple[dict[str, Tensor], Tensor]:
+        head = self.gaussian_head
+        features, distance = self._run(self.inputs(batch, fresh), gates)
         sample = head.embed(features).sample
         task = self.paired_loss(head.classifier(sample), batch)
         return {"task": task, "alignment": self.settings.alpha * distance}, sample
 
     def _run(self, images: Tensor, gates: Tensor) -> tuple[Tensor, Tensor]:
         """The features with each destylizer opened by its gate, and the gated sum of their alignments."""
-        cuts, _ = self.contest()
+        cuts, _ = self.compared()
         features, distances = self.network.normalise(images), []
         for name, block in self.network.blocks.items():
             features = block(features)
@@ -106,15 +111,23 @@ class Search(StylizingMethod):
         return {f"probability/{cut}": share for cut, share in self.probabilities().items()}
 
     def has_converged(self) -> bool:
-        return len(self.cuts()) == 1 or int(self.lead) >= self.settings.patience * self.settings.steps
+        # A lead alone proves nothing: logits that follow noise keep one leader for long stretches.
+        return int(self.lead) >= self.settings.patience * self.settings.steps and not self.tied()
+
+    def tied(self) -> list[str]:
+        """The leader and the cuts whose loss is not clearly above its own. Empty if there are no such cuts."""
+        cuts, logits = self.compared()
+        beaten = self.loss_test.beaten_by(int(logits.argmax()))
+        unbeaten = [cut for cut, is_beaten in zip(cuts, beaten, strict=False) if not is_beaten]
+        return unbeaten if len(unbeaten) > 1 else []
 
     def probabilities(self) -> dict[str, float]:
         """For every candidate; 0 for one that is not being compared."""
-        cuts, logits = self.contest()
+        cuts, logits = self.compared()
         return dict.fromkeys(self.cuts(), 0.0) | dict(zip(cuts, logits.softmax(0).tolist(), strict=True))
 
 
-class CoarseToFineSearch(Search):
+class CoarseToFineSearch(GumbelSearch):
     """Compare evenly spaced candidates for a third of the steps, then all those around the winner."""
 
     replayable = splittable = True
@@ -127,7 +140,7 @@ class CoarseToFineSearch(Search):
         self.coarse_logits = nn.Parameter(torch.zeros(len(self.coarse)))
         self.winner = -1  # of the coarse round, once there is one
 
-    def contest(self) -> tuple[tuple[str, ...], Tensor]:
+    def compared(self) -> tuple[tuple[str, ...], Tensor]:
         if self.winner < 0:
             return tuple(self.cuts()[index] for index in self.coarse), self.coarse_logits
         around = slice(max(0, self.winner - self.stride + 1), self.winner + self.stride)
@@ -142,6 +155,7 @@ class CoarseToFineSearch(Search):
             self.winner = self.coarse[int(self.coarse_logits.argmax())]
             self.leader.fill_(-1)
             self.lead.zero_()
+            self.loss_test.reset()
             # The winner's destylizer has been trained and its neighbours' have not, so all start again.
             self.network.match_styles(engine.batch().images)
             processes.copy_from_first(self.network.destylizers.state_dict().values())
@@ -157,8 +171,8 @@ class CoarseToFineSearch(Search):
         self.winner = int(state)
 
 
-def search_among(candidates: Sequence[str]) -> type[Search]:
-    return CoarseToFineSearch if len(candidates) > MOST_AT_ONCE else Search
+def search_among(candidates: Sequence[str]) -> type[GumbelSearch]:
+    return CoarseToFineSearch if len(candidates) > MOST_AT_ONCE else GumbelSearch
 
 
 def _gated(features: Features, destylized: Features, gate: Tensor) -> Any:

@@ -7,31 +7,41 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath
-from sdg.core.search import CoarseToFineSearch, Search, search_among
+from sdg.core.method import Method
+from sdg.core.search.gumbel import GumbelSearch, search_among
+from sdg.core.search.settings import SearchSettings
+from sdg.core.search.trials import Trial
 from sdg.errors import UserError
-from sdg.stages.fit import fit
 from sdg.stages.job import Job, Workspace
 from sdg.stages.progress import say
+from sdg.stages.search.gumbel import run_gumbel
+from sdg.stages.search.outcome import CHART, describe
+from sdg.stages.search.trials import estimate_trials, run_trials
 from sdg.stages.training import MethodRun, TrainingData
 
 KIND = "search"
+STRATEGIES: dict[str, type[Method]] = {"trials": Trial, "gumbel": GumbelSearch}
 
 
 def nas_search(workspace: Workspace, values: Mapping[str, Any]) -> Artifact:
     artifact = plan_search(workspace, values).run()
-    summary = artifact.summary
-    shares = ", ".join(f"{cut} {share:.2f}" for cut, share in summary["probabilities"].items() if share)
-    if "coarse_cut" in summary:
-        say(f"The coarse round chose {summary['coarse_cut']}; the fine round compared the cuts around it.")
-    ending = "settled after" if summary["settled"] else "still wavering at the cap of"
-    say(f"Cut: {summary['cut']} ({shares}; {ending} {summary['steps']} steps)")
+    for line in describe(artifact.summary):
+        say(line)
+    if CHART in artifact.manifest.files:
+        say(f"Chart: {artifact.folder / CHART}")
     return artifact
+
+
+def strategy_of(values: Mapping[str, Any]) -> type[Method]:
+    named = {name: value for name, value in values.items() if name == "strategy"}
+    return STRATEGIES[SearchSettings.parse(named).strategy]
 
 
 def plan_search(workspace: Workspace, values: Mapping[str, Any]) -> Job:
     values = dict(values)
-    data = TrainingData.take_from(values, workspace)
-    run = MethodRun("nas-search", Search, data, values)
+    data, strategy = TrainingData.take_from(values, workspace), strategy_of(values)
+    _refuse_other_strategies_settings(values, strategy)
+    run = MethodRun("nas-search", strategy, data, values)
     if run.settings.cut:
         raise UserError("nas-search chooses the cut. Narrow its choice with --set candidates=a,b.")
     if run.settings.selection != "last":
@@ -40,28 +50,32 @@ def plan_search(workspace: Workspace, values: Mapping[str, Any]) -> Job:
         run.check_cut(cut)
     run.backbone.check_size(run.settings.backbone, run.settings.size, run.settings.candidates)
     candidates = [cut for cut in _possible_cuts(run) if cut in (run.settings.candidates or (cut,))]
-    run.method = search_among(candidates)
-    run.settings = settings = run.resolve(candidates=candidates)
+    run.settings = run.resolve(candidates=candidates)
+    if strategy is GumbelSearch:
+        run.method = search_among(candidates)
 
     def make(draft: Draft) -> None:
-        engine = run.engine(draft, settings, data.load(settings.size))
-        fit(engine, draft, workspace, job.title)
-        search = engine.learner
-        assert isinstance(search, Search)
-        probabilities = search.probabilities()
-        draft.summary |= {
-            "cut": max(probabilities, key=probabilities.__getitem__),
-            "probabilities": probabilities,
-            "steps": engine.step,
-            "settled": search.has_converged(),
-        }
-        if isinstance(search, CoarseToFineSearch) and search.winner >= 0:
-            draft.summary["coarse_cut"] = candidates[search.winner]
+        if len(candidates) == 1:
+            draft.summary |= {"cut": candidates[0], "tied": []}
+        else:
+            draft.summary |= (run_trials if strategy is Trial else run_gumbel)(run, draft, job.title)
 
-    recipe = Recipe(KIND, Search.revision, run.describe(), data.fingerprints)
-    place = (*data.place, settings.backbone, f"seed{settings.seed}")
-    job = Job(workspace, recipe, place, make, lambda: run.estimate(settings))
+    def estimate() -> float:
+        if len(candidates) == 1:
+            return 0.0
+        return estimate_trials(run) if strategy is Trial else run.estimate(run.settings)
+
+    recipe = Recipe(KIND, strategy.revision, run.describe(), data.fingerprints)
+    job = Job(workspace, recipe, (*data.place, run.settings.backbone, f"seed{run.settings.seed}"), make, estimate)
     return job
+
+
+def _refuse_other_strategies_settings(values: Mapping[str, Any], strategy: type[Method]) -> None:
+    foreign = [name for name in values if name not in strategy.Settings.model_fields]
+    for other, learner in STRATEGIES.items():
+        for name in foreign:
+            if name in learner.Settings.model_fields:
+                raise UserError(f"'{name}' is a setting of another strategy. Add --set strategy={other}.")
 
 
 def _possible_cuts(run: MethodRun) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""Where to destylize: the strategies that choose among a backbone's cuts."""

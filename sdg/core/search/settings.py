@@ -1,0 +1,11 @@
+from typing import Literal
+
+from sdg.core.stylization import StylizationSettings
+from sdg.settings import Several
+
+
+class SearchSettings(StylizationSettings):
+    strategy: Literal["trials", "gumbel"] = "trials"
+    """`trials` trains briefly at each cut and scores the results. `gumbel` is the paper's search."""
+    candidates: Several[str] = ()
+    """The cuts to choose among. The default is every usable cut of the backbone."""

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from sdg.core.networks.backbones import BACKBONES
+from sdg.core.search.trials import TrialSettings, choose, trial_size
+
+CUTS = ("a", "b", "c", "d", "e", "f")
+
+
+def test_a_clear_winner_is_taken_wherever_it_lies():
+    choice = choose({"a": [60, 70, 65], "c": [50, 61, 55], "f": [40, 50, 46]}, CUTS)
+    assert (choice.cut, choice.tied, choice.scores["a"]) == ("a", [], 65)
+
+
+def test_a_tie_goes_to_the_middle_and_then_to_the_earlier_cut():
+    level = {"a": [52, 50, 51], "c": [50, 51, 51], "d": [51, 52, 50], "f": [30, 31, 30]}
+    choice = choose(level, CUTS)
+    assert (choice.cut, choice.tied) == ("c", ["a", "c", "d"])
+    assert choose(level | {"c": level["f"]}, CUTS).cut == "d"
+
+
+def test_two_candidates_are_compared_as_by_a_paired_t_test():
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        first, second = random.normal(50, 5, 4) + random.normal([[1], [0]], 1, (2, 4))
+        choice = choose({"a": first, "b": second}, CUTS)
+        assert choice.standard_error * 2**0.5 == pytest.approx(stats.sem(first - second))
+        assert bool(choice.tied) == (stats.ttest_rel(first, second).pvalue / 2 > 0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "expected"),
+    [
+        ("resnet18", 224, (112, 112)),
+        ("resnet18", 96, (64, 64)),
+        ("lenet", 32, (32, 32)),
+        ("alexnet", 128, (95, 95)),
+        ("swin-t", 224, (128, 128)),
+        ("dinov2-small", 112, (70, 70)),
+        ("unet", "640x192", (96, 320)),
+    ],
+)
+def test_trials_shrink_the_images_to_a_size_that_every_candidate_takes(name, size, expected):
+    backbone = BACKBONES[name]
+    assert trial_size(TrialSettings.parse({"size": size, "candidates": backbone.usable_cuts}), backbone) == expected
