@@ -7,6 +7,7 @@ from sdg.errors import Paused, SdgError, UserError
 from sdg.stages.api import (
     evaluate,
     export,
+    invert_features,
     load,
     nas_search,
     predict,
@@ -41,6 +42,7 @@ __all__ = [
     "UserError",
     "evaluate",
     "export",
+    "invert_features",
     "load",
     "nas_search",
     "predict",

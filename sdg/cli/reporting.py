@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
 
@@ -29,3 +29,20 @@ def report(
 
     text = report(Store(root), format, output, dataset)
     print(f"{output}\n" if output else text, end="")
+
+
+@commands.command()
+def invert_features(
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="Trained runs: their folders or ids.")],
+    cut: Annotated[
+        str | None, Option(metavar="NAME", help="Where to take the features. [default: each run's own cut]")
+    ] = None,
+    device: o.Device = None,
+    root: o.Root = None,
+) -> None:
+    """Draw features as images, before and after destylization."""
+    from sdg.stages.invert_features import invert_features
+    from sdg.stages.job import Workspace
+
+    for run in runs:
+        print(invert_features(Workspace(root, device), run, cut).folder)

@@ -91,6 +91,15 @@ def evaluate(
     return evaluate(_workspace(root, device), run, dataset, path, proxy)
 
 
+def invert_features(
+    run: StrPath, cut: str | None = None, *, root: StrPath | None = None, device: str | None = None
+) -> Artifact:
+    """Draw a run's features as images, before and after destylization, in the result's `features.png`."""
+    from sdg.stages.invert_features import invert_features
+
+    return invert_features(_workspace(root, device), run, cut)
+
+
 def results(*evaluations: StrPath, root: StrPath | None = None) -> DataFrame:
     """One row per score of these evaluations, or of all those under the root."""
     from sdg.stages.report.scores import score_table

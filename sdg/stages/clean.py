@@ -24,7 +24,7 @@ from sdg.stages.sweep.notes import Ledger, timings_file
 from sdg.stages.text import printable
 
 GROUPS = ("partial", "leftovers", "translations", "logs")
-KINDS = ("data", "search", "translator", "translations", "train", "evaluate")
+KINDS = ("data", "search", "translator", "translations", "train", "evaluate", "inversion")
 DAY = 86400
 LONGEST_WRITE = 3600  # seconds, for a file that no lock guards
 # Every name that a stage gives to a file in an artifact's folder.

@@ -58,7 +58,7 @@ def evaluate(
     trained.file(MODEL)
     if path is not None:
         artifact = _evaluate_folder(workspace, trained, Path(path).expanduser())
-    elif data := find_dataset(workspace, dataset) if dataset else _training_data(workspace, trained):
+    elif data := find_dataset(workspace, dataset) if dataset else training_data(workspace, trained):
         artifact = plan_evaluation(workspace, trained, data, proxy).run()
     else:
         raise UserError(
@@ -161,7 +161,7 @@ def _job(
 
 
 def _unseen(workspace: Workspace, run: Input, draft: Draft, targets: Sequence[Target]) -> Sequence[Target]:
-    if training := _training_data(workspace, run):
+    if training := training_data(workspace, run):
         targets, notes = unseen_parts(targets, training, list(run.recipe.data))
     else:
         notes = [f"The run's data is not under {workspace.root}, so these pictures were not checked for copies of it."]
@@ -186,7 +186,7 @@ def _has_sources_of(run: Input, dataset: Dataset) -> bool:
     return run.recipe.data.items() <= dataset.fingerprints(dataset.domains).items()
 
 
-def _training_data(workspace: Workspace, run: Input) -> Dataset | None:
+def training_data(workspace: Workspace, run: Input) -> Dataset | None:
     """The latest version of the run's data set that still has the very images it was trained on."""
     candidates = versions(workspace, run.recipe.settings["dataset"])
     return next((dataset for dataset in candidates if _has_sources_of(run, dataset)), None)

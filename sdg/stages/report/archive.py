@@ -11,6 +11,7 @@ from sdg.errors import UserError
 from sdg.stages.report.scores import Score
 
 SAMPLES, FEATURES, SEARCH_CHART = "samples.png", "features.safetensors", "cuts.png"
+INVERSION, INVERTED = "inversion", "features.png"  # the kind that `invert-features` writes, and its sheet
 
 Series = dict[str, tuple[list[float], list[float]]]  # by name, the x and the y of each point
 
@@ -29,6 +30,13 @@ class Archive:
     @cached_property
     def _searches(self) -> list[Artifact]:
         return self._store.finished("search") if self._store else []
+
+    @cached_property
+    def _inversions(self) -> list[Artifact]:
+        return self._store.finished(INVERSION) if self._store else []
+
+    def inversions(self, score: Score) -> list[Artifact]:
+        return [inversion for inversion in self._inversions if inversion.recipe.inputs["run"] == score.run]
 
     def has_run(self, score: Score) -> bool:
         return score.run in self._run_folders

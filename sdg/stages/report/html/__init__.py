@@ -15,6 +15,7 @@ from sdg.stages.report.tables import Table
 
 # Shared among a page's tables. A t-SNE takes about a second, and a sheet of mistakes is the largest picture.
 MOST_RUNS, MOST_CLOSE_UPS = 48, 9
+DECODER = "Drawn by a linear decoder that was fitted to each run's features of source images."
 
 
 def html(comparisons: Sequence[Comparison], remarks: Sequence[str], archive: Archive) -> str:
@@ -50,6 +51,7 @@ def _sections(main: list[Comparison], others: list[Comparison], archive: Archive
         if new := [example for example in examples if example.score.run not in drawn]:
             parts += _training(comparison, new, archive, close_ups)
             drawn.update(example.score.run for example in new)
+        parts.append(_gallery("Features as images", DECODER, runs.inverted_features(comparison, archive)))
         parts += _predictions(comparison, examples, close_ups)
         yield element("section", ["\n".join(filter(None, parts))], id=f"table-{number}")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.tensors import map_tensors
-from sdg.stages.report.archive import FEATURES, SAMPLES, SEARCH_CHART, Archive, Series, file_of, logged
+from sdg.stages.report.archive import FEATURES, INVERTED, SAMPLES, SEARCH_CHART, Archive, Series, file_of, logged
 from sdg.stages.report.comparisons import Column, Comparison
 from sdg.stages.report.html.charts import Figure, curves, picture, scatter
 from sdg.stages.report.scores import Score
@@ -88,6 +88,17 @@ def training_images(examples: list[Example]) -> Iterator[Figure]:
     for example in examples:
         if example.score.method != "erm" and (path := file_of(example.run, SAMPLES)):
             yield picture(example.caption, path)
+
+
+def inverted_features(comparison: Comparison, archive: Archive) -> Iterator[Figure]:
+    """Every run that has been inverted. Those from one source are neighbours, so cuts and ablations compare."""
+    for source in comparison.by_source:
+        for column in comparison.columns:
+            scores = {score.seed: score for score in column.kept.values() if score.source == source}
+            for _, score in sorted(scores.items()):
+                caption = Example(column.label, score, None).caption
+                for inversion in archive.inversions(score):
+                    yield picture(f"{caption}, at {inversion.settings['cut']}", inversion.file(INVERTED))
 
 
 def evaluation_sheets(examples: list[Example], name: str) -> Iterator[Figure]:
