@@ -12,11 +12,11 @@ PRESETS := $(basename $(notdir $(wildcard sdg/stages/presets/*.yaml)))
 export DATA LISTS SEEDS
 OPTIONS = $(if $(DATA),--from "$$DATA") $(if $(LISTS),--lists "$$LISTS") $(if $(SEEDS),--seeds "$$SEEDS") $(ARGS)
 
-.PHONY: help install test test-gpu test-slurm bench lint $(PRESETS)
+.PHONY: help install test test-gpu test-slurm gpu-check bench lint $(PRESETS)
 
 help:
 	@echo "Sweeps: $(PRESETS)"
-	@echo "Others: install test test-gpu test-slurm bench lint"
+	@echo "Others: install test test-gpu test-slurm gpu-check bench lint"
 
 install: $(INSTALLED)
 
@@ -37,6 +37,9 @@ test-gpu: $(INSTALLED)
 
 test-slurm: $(INSTALLED)
 	PATH="$(abspath $(BIN)):$$PATH" tests/slurm/run
+
+gpu-check: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 bench: $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(ARGS)

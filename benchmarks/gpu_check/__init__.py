@@ -1,0 +1,1 @@
+"""`make gpu-check`: whether sdg works on this machine, and how fast."""
