@@ -6,6 +6,7 @@ import platform
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -60,8 +61,8 @@ def _try_device(name: str) -> str:
     )
 
 
-def _check_tests(record: Record) -> None:
-    record.check("GPU tests", python, "-m", "pytest", "--quiet", "--tb=short", "-m", "gpu")
+def _check_tests(workers: int, record: Record) -> None:
+    record.check("GPU tests", python, "-m", "pytest", "--quiet", "--tb=short", "--numprocesses", workers, "-m", "gpu")
 
 
 def _check_work(record: Record, scratch: Path, device: str) -> None:
@@ -69,12 +70,10 @@ def _check_work(record: Record, scratch: Path, device: str) -> None:
     plain = Stages("without graphs", scratch / "plain", device, graphs=False)
     resumed = Stages("paused", scratch / "resumed", device, graphs=True)
     # Side by side, since they are small, and most of their time is the start-up of each command.
-    with ThreadPoolExecutor(3 if device == "cuda" else 1) as pool:
-        list(
-            pool.map(
-                lambda part: part(record), (_check_tests, graphed.check_all, plain.check_all, resumed.check_resume)
-            )
-        )
+    threads, test_workers = (3, 3) if device == "cuda" else (1, 0)
+    parts = (partial(_check_tests, test_workers), graphed.check_all, plain.check_all, resumed.check_resume)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda part: part(record), parts))
     graphed.check_shipping(record)
 
     record.check("same losses: cyclegan", compare_losses, graphed, plain, "translator", "cyclegan")

@@ -14,7 +14,7 @@ from sdg.core.networks.network import TRANSFER, Network
 
 MOST_CHANNELS = 256  # wider maps are reduced to this many principal components, which bounds the fit's cost
 POSITIONS = 64  # sampled from each map for the fit
-SHRINKAGE = 0.03  # in units of the features' mean variance
+SHRINKAGE = 0.1  # in units of the features' mean variance
 
 
 def maps_at(network: Network, cut: str, images: Tensor) -> list[Tensor]:
