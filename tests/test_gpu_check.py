@@ -41,7 +41,7 @@ def test_the_engines_warning_that_it_gave_up_graphs_is_a_failure():
 
 
 def test_without_a_gpu_it_says_so_and_runs_nothing(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    monkeypatch.setattr("sdg.core.engine.device._count_gpus", lambda: 0)
     assert main(["--output", str(path := tmp_path / "check.md")]) == 1
     assert "No usable GPU" in capsys.readouterr().err
     assert "FAILED: device." in path.read_text() and "GPU tests" not in path.read_text()

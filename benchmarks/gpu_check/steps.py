@@ -36,7 +36,7 @@ def measure(name: str, bench: Bench) -> str:
     engine.state()  # which raises if the weights are no longer finite
     settings, memory = engine.settings, f", {cost.mebibytes:,.0f} MiB" if cost.mebibytes else ""
     return (
-        f"{settings.size[0]} px, batch {settings.batch_size}, {'bf16' if engine.bf16 else 'fp32'}: "
+        f"{settings.size[0]} px, batch {settings.batch_size}, {engine.precision}: "
         f"{1000 * cost.seconds:.1f} ms a step{memory}; {steps:,} steps take {steps * cost.seconds / 60:.1f} min. "
         f"{engine.replayer.replays} of the {engine.step} steps taken were replayed from graphs."
     )
