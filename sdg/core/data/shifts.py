@@ -10,14 +10,13 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Generator, Tensor
-from torch.nn import functional as F
 
-from sdg.core.data import colour
+from sdg.core.data import colour, drawing
 from sdg.core.data.bank import to_float, to_pixels
 
 
 def blur(images: Tensor, random: Generator) -> Tensor:
-    return _gaussian(images, _draw(images, random, 0.007, 0.02) * max(64, min(images.shape[2:])))
+    return drawing.blur(images, _draw(images, random, 0.007, 0.02) * max(64, min(images.shape[2:])))
 
 
 def noise(images: Tensor, random: Generator) -> Tensor:
@@ -51,7 +50,7 @@ def lighting(images: Tensor, random: Generator) -> Tensor:
 def style(images: Tensor, random: Generator) -> Tensor:
     """A pencil drawing, or the same lines over a few flat colours."""
     radius = _draw(images, random, 0.005, 0.012) * max(128, min(images.shape[2:]))
-    smooth = _gaussian(images, radius)
+    smooth = drawing.blur(images, radius)
     lines = (1 - 8 * (colour.grey(smooth) - colour.grey(images)).clamp_min(0)).clamp_min(0)
     paper = torch.where(_draw(images, random, 0, 1) < 0.5, 1.0, (smooth * 3).round() / 3)
     return paper * lines
@@ -73,12 +72,3 @@ def _draw(images: Tensor, random: Generator, low: float, high: float) -> Tensor:
 
 def _either_way(images: Tensor, random: Generator, low: float, high: float) -> Tensor:
     return _draw(images, random, low, high).copysign(_draw(images, random, -1, 1))
-
-
-def _gaussian(images: Tensor, sigma: Tensor) -> Tensor:
-    reach = int(3 * sigma.max()) + 1
-    kernels = (-((torch.arange(-reach, reach + 1) / sigma) ** 2) / 2).softmax(3).repeat_interleave(3, dim=0)
-    planes = F.pad(images, [reach] * 4, mode="replicate").flatten(0, 1)
-    for kernel in (kernels, kernels.mT):
-        planes = F.conv2d(planes, kernel, groups=len(kernels))
-    return planes.unflatten(0, (-1, 3))

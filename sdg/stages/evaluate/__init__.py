@@ -41,7 +41,7 @@ from sdg.stages.text import printable
 from sdg.stages.train import KIND as TRAIN
 
 KIND = "evaluate"
-REVISION = 2
+REVISION, PROXY_REVISION = 2, 3
 SCORERS = {"classification": score_classifier, "depth": score_depth}
 
 
@@ -154,7 +154,9 @@ def _job(
     def estimate() -> float:
         return images * _seconds_per_image(trained_with["backbone"], trained_with["size"], workspace.device)
 
-    recipe = Recipe(KIND, REVISION, settings, fingerprints, {"run": run.id})
+    recipe = Recipe(
+        KIND, PROXY_REVISION if settings.get("proxy") else REVISION, settings, fingerprints, {"run": run.id}
+    )
     label = f"seed{trained_with['seed']}" + ("-proxy" if settings.get("proxy") else "")
     place = (settings["dataset"], "+".join(seen), trained_with["backbone"], trained_with["method"], label)
     return Job(workspace, recipe, place, make, estimate)

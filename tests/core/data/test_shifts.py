@@ -1,8 +1,7 @@
 import pytest
 import torch
-from torchvision.transforms.v2.functional import gaussian_blur
 
-from sdg.core.data.shifts import SHIFTS, _gaussian
+from sdg.core.data.shifts import SHIFTS
 
 
 @pytest.mark.parametrize("family", SHIFTS)
@@ -17,10 +16,3 @@ def test_a_shift_is_seeded_and_differs_by_image(family):
     assert 0 <= first.min() < first.max() <= 1
     assert (first - images).abs().mean((1, 2, 3)).min() > 0.02
     assert first.std(0).mean() > 0.005
-
-
-def test_each_image_is_blurred_by_its_own_gaussian():
-    images, sigmas = torch.rand(2, 3, 24, 30), [0.7, 1.5]
-    blurred = _gaussian(images, torch.tensor(sigmas).view(2, 1, 1, 1))
-    for ours, image, sigma in zip(blurred, images, sigmas, strict=True):
-        torch.testing.assert_close(ours[:, 5:-5, 5:-5], gaussian_blur(image, 11, sigma)[:, 5:-5, 5:-5])
