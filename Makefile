@@ -6,7 +6,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
-PRESETS := $(basename $(notdir $(wildcard sdg/stages/presets/*.yaml)))
+PRESETS := $(basename $(notdir $(wildcard sdg/stages/sweep/presets/*.yaml)))
 
 # Passed through the environment, so that the shell never interprets a path.
 export DATA LISTS SEEDS

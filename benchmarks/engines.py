@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.pictures import CLASSES, DOMAINS
-from sdg.core.data.bank import Column, ImageBank
+from sdg.core.data.bank import ImageBank, ShardedArray
 from sdg.core.data.sources import Sources
 from sdg.core.engine.learner import Learner
 from sdg.core.engine.loop import Engine
@@ -21,11 +21,11 @@ ENDLESS = {"steps": 1_000_000, "validations": 1}
 def noise(size: int, device: torch.device, domains: int = len(DOMAINS)) -> Sources:
     """In several shards, as prepared data is, with a cached translation into each other domain."""
     rows = np.arange(240)
-    images = Column(
+    images = ShardedArray(
         np.split(np.random.default_rng(0).integers(256, size=(len(rows), size, size, 3), dtype=np.uint8), 4)
     )
-    bank = ImageBank(images, Column([rows % len(CLASSES)]), rows % domains, (size, size), device)
-    bank.views = [images] * (domains - 1)
+    bank = ImageBank(images, ShardedArray([rows % len(CLASSES)]), rows % domains, (size, size), device)
+    bank.translations = [images] * (domains - 1)
     bank.keep_on_device_if_it_fits()
     return Sources(DOMAINS[:domains], CLASSES, bank, rows, rows[: 2 * domains])
 
@@ -38,7 +38,7 @@ def method_engine(name: str, device: torch.device, backbone: str, size: int, **v
     method, network = find_method(name), find_backbone(backbone)
     values = {"backbone": backbone, "size": size, "weights": None, **ENDLESS, **values}
     defaults = network.defaults, method.defaults((size, size))
-    if method.needs_cut(method.Settings.parse(values, *defaults)):
+    if method.Settings.parse(values, *defaults).needs_cut:
         values.setdefault("cut", network.cuts[1])
     settings = method.Settings.parse(values, *defaults)
     return engine_of(lambda *arguments: method(*arguments, None), settings, noise(size, device))

@@ -8,10 +8,10 @@ from torch import nn
 
 from benchmarks.bench import Work
 from benchmarks.pictures import CLASSES
-from sdg.core.engine.loop import place
+from sdg.core.engine.device import to_device
 from sdg.core.networks.network import Blueprint, Network
 from sdg.core.precision import autocast
-from sdg.stages.models import inferring
+from sdg.models.file import inferring
 
 
 def network(backbone: str, size: int) -> Network:
@@ -24,7 +24,7 @@ def images(count: int, size: int, device: torch.device) -> torch.Tensor:
 
 def training_pass(module: nn.Module, batch: torch.Tensor) -> Work:
     """Forward and backward in sdg's precision and layout, with no data, loss or optimiser."""
-    place(module, batch.device)
+    to_device(module, batch.device)
 
     def work() -> None:
         with autocast("auto", batch.device):
@@ -37,7 +37,7 @@ def training_pass(module: nn.Module, batch: torch.Tensor) -> Work:
 
 def inference_pass(module: nn.Module, batch: torch.Tensor) -> Work:
     """Forward in fp32, unfused."""
-    place(module, batch.device).eval()
+    to_device(module, batch.device).eval()
     return inferring()(lambda: module(batch))
 
 

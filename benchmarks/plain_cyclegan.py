@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sdg.core.networks.discriminators import PatchDiscriminator
-from sdg.core.networks.generator import Generator, Norm
+from sdg.core.translation.discriminators import PatchDiscriminator
 from sdg.core.translation.gan import GanSettings
+from sdg.core.translation.generator import Generator, Norm
 
 
 class PlainCycleGan:

@@ -1,10 +1,9 @@
-"""Train image models that keep working when the style of the pictures changes."""
+"""Train image models that keep working when the style of the images changes."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sdg.errors import Paused, SdgError, UserError
-from sdg.stages.api import (
+from sdg.api import (
     evaluate,
     export,
     invert_features,
@@ -18,13 +17,14 @@ from sdg.stages.api import (
     train,
     train_cyclegan,
 )
+from sdg.errors import Paused, SdgError, UserError
 
 # Classes whose modules are slow to import, so they are fetched on first use.
-_CLASSES = {"Artifact": "sdg.artifacts.artifact", "Model": "sdg.stages.predictor", "Prediction": "sdg.stages.predictor"}
+_CLASSES = {"Artifact": "sdg.artifacts.artifact", "Model": "sdg.models.predictor", "Prediction": "sdg.models.predictor"}
 
 if TYPE_CHECKING:
     from sdg.artifacts.artifact import Artifact
-    from sdg.stages.predictor import Model, Prediction
+    from sdg.models.predictor import Model, Prediction
 else:
 
     def __getattr__(name: str) -> Any:

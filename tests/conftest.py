@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from sdg.stages.job import Workspace
-from sdg.stages.prepare import prepare_data
+from sdg.jobs.job import Workspace
+from sdg.stages.prepare_data.command import prepare_data
 from tests.support import Result, write_images
 
 # The suite runs one process per core, and tiny tensors gain nothing from threads.

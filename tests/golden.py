@@ -15,11 +15,11 @@ from sdg.core.methods import find_method, method_names
 from sdg.core.search.gumbel import GumbelSearch
 from sdg.core.search.trials import Trial
 from sdg.core.translation.gan import Gan
-from sdg.stages.datasets import Dataset, Domain
-from sdg.stages.job import Workspace
-from sdg.stages.search import plan_search
-from sdg.stages.train import Supplier, plan_training
-from sdg.stages.translators import plan_translators
+from sdg.datasets.prepared import Dataset, Domain
+from sdg.jobs.job import Workspace
+from sdg.stages.nas_search.command import plan_search
+from sdg.stages.train.command import Supplier, plan_training
+from sdg.stages.train_cyclegan import plan_translators
 from tests.learners import LEARNERS, tiny_engine
 from tests.support import CLASSES, run_to_end
 
@@ -37,7 +37,7 @@ CASES = {name: (name, {}) for name in LEARNERS} | {name: ("erm", values) for nam
 
 
 class NoTranslators(Supplier):
-    def translators(self, plan):
+    def translators(self, data, kind):
         return ()
 
 

@@ -8,7 +8,7 @@ from sdg.core.search.trials import Trial
 from sdg.core.translation.cyclegan import CycleGan
 from sdg.core.translation.gan import Gan
 from sdg.core.translation.stargan import StarGan
-from tests.core.test_translation import gan_engine
+from tests.core.translation.test_gans import gan_engine
 from tests.scenes import make_depth_sources
 from tests.support import make_engine, make_sources
 

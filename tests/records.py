@@ -10,7 +10,7 @@ from PIL import Image
 
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.tensors import write_tensors
-from sdg.stages.spreadsheet import to_csv
+from sdg.display.spreadsheet import to_csv
 
 PACS = ["art_painting", "cartoon", "photo", "sketch"]
 DEFAULTS = {"steps": 10, "batch_size": 8, "size": "32", "lr": 0.1, "cut": None, "selection": "last"}
@@ -90,11 +90,11 @@ def rows(markdown):
 
 def _build(store, recipe, dataset, summary, files):
     def make(draft):
-        draft.summary |= summary
         for name, content in (files or {}).items():
             if isinstance(content, dict):
                 write_tensors(draft.folder / name, content)
             else:
                 draft.write(name, content)
+        return summary
 
     return store.build(recipe, store.folder(recipe, dataset, "x"), make)

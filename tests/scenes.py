@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from sdg.core.data.bank import Column, ImageBank
+from sdg.core.data.bank import ImageBank, ShardedArray
 from sdg.core.data.sources import Sources
 
 CAMERA_HEIGHT, WALL = 1.6, 40.0  # metres
@@ -36,8 +36,8 @@ def make_depth_sources(count=100, size=(32, 64)):
     """One source domain in memory, with every fifth scene held out."""
     random, rows = np.random.default_rng(0), np.arange(count)
     pixels, depths = map(np.stack, zip(*(render(random, size) for _ in rows), strict=True))
-    labels = Column([depths[:, None].astype(np.float16)])
-    bank = ImageBank(Column([pixels]), labels, rows * 0, size, torch.device("cpu"))
+    labels = ShardedArray([depths[:, None].astype(np.float16)])
+    bank = ImageBank(ShardedArray([pixels]), labels, rows * 0, size, torch.device("cpu"))
     return Sources(("day",), (), bank, rows[rows % 5 > 0], rows[rows % 5 == 0])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from sdg.core.data.bank import Column, ImageBank
+from sdg.core.data.bank import ImageBank, ShardedArray
 from sdg.core.data.sources import Sources
 from sdg.core.engine.loop import Engine
 from sdg.core.methods import find_method
@@ -56,8 +56,8 @@ def make_sources(domains=1, count=60, side=24, device="cpu"):
     random, rows = np.random.default_rng(0), np.arange(domains * count)
     labels, numbers = rows % len(CLASSES), rows // count
     pixels = np.stack([draw(label, number, random, side) for label, number in zip(labels, numbers, strict=True)])
-    bank = ImageBank(Column([pixels]), Column([labels]), numbers, (side, side), torch.device(device))
-    bank.views = [Column([255 - pixels])] * (domains - 1)
+    bank = ImageBank(ShardedArray([pixels]), ShardedArray([labels]), numbers, (side, side), torch.device(device))
+    bank.translations = [ShardedArray([255 - pixels])] * (domains - 1)
     return Sources(tuple(STYLES)[:domains], CLASSES, bank, rows[rows % 5 > 0], rows[rows % 5 == 0])
 
 

@@ -12,8 +12,8 @@ from benchmarks.bench import Cost
 from benchmarks.plain_cyclegan import PlainCycleGan
 from benchmarks.table import Row
 from sdg.core.methods import method_names
-from sdg.core.networks.generator import Generator
 from sdg.core.translation.gan import GanSettings
+from sdg.core.translation.generator import Generator
 
 
 @pytest.mark.parametrize("section", SECTIONS)

@@ -8,10 +8,10 @@ from benchmarks.gpu_check import steps
 from benchmarks.gpu_check.__main__ import main
 from benchmarks.gpu_check.record import Failed, Record, python
 from benchmarks.gpu_check.stages import Stages, compare_losses, compare_scores, loss_gap
-from sdg.stages.evaluate import evaluate
-from sdg.stages.job import Workspace
-from sdg.stages.prepare import prepare_data
-from sdg.stages.train import train
+from sdg.jobs.job import Workspace
+from sdg.stages.evaluate.command import evaluate
+from sdg.stages.prepare_data.command import prepare_data
+from sdg.stages.train.command import train
 from tests.support import QUICK, make_engine
 
 

@@ -8,10 +8,10 @@ from benchmarks.gpu_check.record import Failed, Record, python
 from benchmarks.pictures import write_copies
 from benchmarks.processes import options
 from sdg.artifacts.artifact import Artifact
-from sdg.artifacts.draft import LOG
+from sdg.artifacts.kinds import LOG
 from sdg.artifacts.store import Store
 from sdg.errors import Paused
-from sdg.stages.report.archive import read_log
+from sdg.stages.report.run_files import read_log
 
 # cuDNN picks its algorithms by timing them, and some add in no fixed order, so two runs agree only roughly.
 # On a CPU, bf16 in place of fp32 moves these losses by up to 0.8% and the scores by 0.2 points. Another seed moves
@@ -82,7 +82,7 @@ class Stages:
         return self.sdg(command, self.made("train", method).folder, *arguments)
 
     def predict(self) -> str:
-        return self.use("predict", "stydesty", write_copies(self.root / "pictures", 3, (64, 48)))
+        return self.use("predict", "stydesty", write_copies(self.root / "images", 3, (64, 48)))
 
     def made(self, kind: str, method: str) -> Artifact:
         for artifact in Store(self.root).finished(kind):

@@ -9,7 +9,7 @@ from sdg.core.data.augment import AugmentSettings
 from sdg.core.engine.learner import Learner
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
-from sdg.stages.config import read_config
+from sdg.jobs.config import read_config
 
 
 class DataAlone(Learner):

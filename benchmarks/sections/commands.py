@@ -20,7 +20,7 @@ from benchmarks.bench import Bench, Work
 from benchmarks.pictures import DOMAINS, write_dataset
 from benchmarks.table import Row
 from sdg.core.data.batching import inference_batch_size
-from sdg.core.networks.generator import Generator
+from sdg.core.translation.generator import Generator
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _commands(bench: Bench, case: Case, folder: Path, root: Path) -> Iterator[tu
     network = {"backbone": case.backbone, "weights": "none", "batch_size": case.batch_size, "validations": 2}
     short = {"steps": case.steps // 5, "validations": 1}
     for name, function, source, settings in [
-        ("nas-search", sdg.nas_search, DOMAINS[0], network | short | {"patience": 1}),
+        ("nas-search", sdg.nas_search, DOMAINS[0], network | short | {"strategy": "gumbel", "patience": 1}),
         ("train-cyclegan", sdg.train_cyclegan, ",".join(DOMAINS[:2]), short | {"width": case.width, "batch_size": 6}),
         ("train", sdg.train, DOMAINS[0], network | {"steps": case.steps}),
     ]:

@@ -9,8 +9,9 @@ from benchmarks.bench import Bench
 from benchmarks.engines import method_engine
 from benchmarks.pictures import DOMAINS
 from benchmarks.table import Row
-from sdg.core.engine.loop import Engine, place
-from sdg.core.translation.translator import LiveView, Translator, TranslatorBlueprint
+from sdg.core.engine.device import to_device
+from sdg.core.engine.loop import Engine
+from sdg.core.translation.translator import LiveTranslation, Translator, TranslatorBlueprint
 
 TARGET = 1 / 5
 
@@ -27,7 +28,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     def whole_batch() -> None:
         published.advance()
         with published.autocast():
-            published.sources.bank.views_of(published.sampler.latest[: batch // 2])
+            published.sources.bank.translations_of(published.sampler.latest[: batch // 2])
 
     others = [
         ("`erm`", erm.advance, None),
@@ -45,5 +46,5 @@ def _translate_live(engine: Engine, width: int, blocks: int) -> None:
     shape = TranslatorBlueprint(kind="cyclegan", domains=DOMAINS[:2], size=bank.size, width=width, blocks=blocks)
     routes = {pair: Translator(shape.model_copy(update={"domains": pair})) for pair in permutations(DOMAINS, 2)}
     for translator in routes.values():
-        place(translator, engine.device)
-    bank.views = [LiveView(number, bank, DOMAINS, routes) for number in range(len(DOMAINS) - 1)]
+        to_device(translator, engine.device)
+    bank.translations = [LiveTranslation(number, bank, DOMAINS, routes) for number in range(len(DOMAINS) - 1)]

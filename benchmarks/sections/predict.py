@@ -6,7 +6,7 @@ from benchmarks import floors, processes
 from benchmarks.bench import Bench
 from benchmarks.pictures import write_copies
 from benchmarks.table import Row
-from sdg.stages.models import save_model
+from sdg.models.file import save_model
 
 PLAIN_LOOP = """
 import sys

@@ -10,7 +10,8 @@ from benchmarks import floors
 from benchmarks.bench import Bench, Work
 from benchmarks.engines import method_engine
 from benchmarks.table import Row
-from sdg.core.engine.loop import Engine, place
+from sdg.core.engine.device import to_device
+from sdg.core.engine.loop import Engine
 from sdg.core.networks.network import Network
 
 GPU_SECONDS = 4 * 60 / 2000  # for an iteration at the paper's settings
@@ -29,7 +30,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 def own_passes(engine: Engine) -> Work:
     settings, network = engine.settings, Network(engine.learner.network.blueprint)
-    place(network, engine.device)
+    to_device(network, engine.device)
     images = floors.images(2 * settings.batch_size, settings.size[0], engine.device)
 
     def passes() -> None:

@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
@@ -19,18 +20,16 @@ from sdg.artifacts.manifest import MANIFEST, Manifest, Recipe, dump_yaml
 
 RECIPE = "recipe.yaml"
 CHECKPOINT = "checkpoint.safetensors"
-LOG = "log.jsonl"
 LOCK = ".lock"
 
 
 class Draft:
-    """A locked folder to write into. `summary` and `record` go into the manifest."""
+    """A locked folder to write into. `record` goes into the manifest."""
 
     def __init__(self, folder: Path, recipe: Recipe) -> None:
         self.folder = folder
         self.recipe = recipe
         self.checkpoint = folder / CHECKPOINT
-        self.summary: dict[str, Any] = {}
         self.record: dict[str, Any] = {}
         for path in folder.iterdir():
             if PARTIAL.fullmatch(path.name):
@@ -40,12 +39,12 @@ class Draft:
     def write(self, name: str, content: bytes | str) -> None:
         write_atomically(self.folder / name, content)
 
-    def finish(self) -> Artifact:
+    def finish(self, summary: Mapping[str, Any]) -> Artifact:
         paths = sorted(filter(_is_result, self.folder.iterdir()))
         with ThreadPoolExecutor() as pool:
             files = {path.name: entry for path, entry in zip(paths, pool.map(describe_file, paths), strict=True)}
         record = {"finished": datetime.now(UTC).isoformat(), **self.record, "versions": _versions()}
-        Manifest(self.recipe.id, self.recipe, self.summary, record, files).write(self.folder / MANIFEST)
+        Manifest(self.recipe.id, self.recipe, dict(summary), record, files).write(self.folder / MANIFEST)
         self.checkpoint.unlink(missing_ok=True)
         (self.folder / RECIPE).unlink(missing_ok=True)
         return Artifact(self.folder)

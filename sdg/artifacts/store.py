@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -15,6 +16,8 @@ from sdg.artifacts.manifest import MANIFEST, Recipe
 from sdg.errors import Paused, UserError
 
 StrPath = str | os.PathLike[str]
+# Writes an artifact's files, and gives its summary.
+Make = Callable[[Draft], Mapping[str, Any]]
 
 FOLDER_NAME = re.compile(r".+-(?P<id>[0-9a-f]{10})")
 RESULT_SUFFIXES = (".safetensors", ".jsonl", ".csv", ".png")
@@ -24,12 +27,12 @@ class Store:
     def __init__(self, root: StrPath | None = None) -> None:
         self.root = Path(root or os.environ.get("SDG_ROOT") or "runs").expanduser()
 
-    def folder(self, recipe: Recipe, *place: str) -> Path:
-        """`kind/place…-id`. The words are for people; the id alone makes the folder unique."""
-        *parents, label = map(slug, place)
+    def folder(self, recipe: Recipe, *location: str) -> Path:
+        """`kind/location…-id`. The words are for people; the id alone makes the folder unique."""
+        *parents, label = map(slug, location)
         return self.root.joinpath(recipe.kind, *parents, f"{label}-{recipe.id}")
 
-    def build(self, recipe: Recipe, folder: Path, make: Callable[[Draft], None], wait: bool = False) -> Artifact:
+    def build(self, recipe: Recipe, folder: Path, make: Make, wait: bool = False) -> Artifact:
         """Run `make` under a lock, unless the artifact is already finished. A second writer waits or is refused."""
         if finished := finished_at(folder):
             return finished
@@ -38,8 +41,7 @@ class Store:
                 return finished
             try:
                 draft = Draft(folder, recipe)
-                make(draft)
-                return draft.finish()
+                return draft.finish(make(draft))
             except (Paused, KeyboardInterrupt):
                 raise
             except Exception:
@@ -47,16 +49,16 @@ class Store:
                     discard(folder)
                 raise
 
-    def folders(self, *place: str) -> Iterator[Path]:
-        """Every artifact folder at or below `place`, finished or not."""
-        for folder, subfolders, names in os.walk(self.root.joinpath(*map(slug, place))):
+    def folders(self, *location: str) -> Iterator[Path]:
+        """Every artifact folder at or below `location`, finished or not."""
+        for folder, subfolders, names in os.walk(self.root.joinpath(*map(slug, location))):
             subfolders.sort()
             if {MANIFEST, RECIPE}.intersection(names) or _holds_results(Path(folder), names):
                 yield Path(folder)
 
-    def finished(self, *place: str) -> list[Artifact]:
-        """The finished artifacts at or below `place`, newest first."""
-        artifacts = [Artifact(folder) for folder in self.folders(*place) if was_finished(folder)]
+    def finished(self, *location: str) -> list[Artifact]:
+        """The finished artifacts at or below `location`, newest first."""
+        artifacts = [Artifact(folder) for folder in self.folders(*location) if was_finished(folder)]
         return sorted(artifacts, key=lambda artifact: artifact.manifest.record["finished"], reverse=True)
 
     def locate(self, artifact_id: str) -> Path | None:
@@ -102,10 +104,12 @@ def was_finished(folder: Path) -> bool:
         names = os.listdir(folder)  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):
         return False
-    # A writer may finish or give up between these looks, so their order matters.
-    return (
-        not _is_started(folder) and _holds_results(folder, names) and all((folder / name).exists() for name in names)
-    ) or (folder / MANIFEST).exists()
+    # A writer may be at work. One that gives up deletes its results before its recipe, so results that are still there
+    # once the recipe is gone are a finished artifact's. One that finishes writes the manifest before it deletes the
+    # recipe, so the manifest is looked for last.
+    if not _is_started(folder) and _holds_results(folder, names) and all((folder / name).exists() for name in names):
+        return True
+    return (folder / MANIFEST).exists()
 
 
 def _is_started(folder: Path) -> bool:

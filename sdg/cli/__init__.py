@@ -13,7 +13,7 @@ from sdg.cli import data, reporting, shipping, store, training
 from sdg.errors import Paused, SdgError
 
 app = typer.Typer(
-    help="Train image models that keep working when the style of the pictures changes.",
+    help="Train image models that keep working when the style of the images changes.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -17,8 +17,8 @@ def prepare_data(
     root: o.Root = None,
 ) -> None:
     """Decode, split and audit a data set, once."""
-    from sdg.stages.config import gather
-    from sdg.stages.job import Workspace
-    from sdg.stages.prepare import prepare_data
+    from sdg.jobs.config import gather
+    from sdg.jobs.job import Workspace
+    from sdg.stages.prepare_data.command import prepare_data
 
     print(prepare_data(Workspace(root), name, path, gather(None, assignments or (), size=size), lists).folder)

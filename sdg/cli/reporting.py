@@ -25,7 +25,7 @@ def report(
 ) -> None:
     """Tabulate every evaluation, beside the published figures."""
     from sdg.artifacts.store import Store
-    from sdg.stages.report import report
+    from sdg.stages.report.command import report
 
     text = report(Store(root), format, output, dataset)
     print(f"{output}\n" if output else text, end="")
@@ -41,8 +41,8 @@ def invert_features(
     root: o.Root = None,
 ) -> None:
     """Draw features as images, before and after destylization."""
+    from sdg.jobs.job import Workspace
     from sdg.stages.invert_features import invert_features
-    from sdg.stages.job import Workspace
 
     for run in runs:
         print(invert_features(Workspace(root, device), run, cut).folder)

@@ -27,8 +27,8 @@ def evaluate(
     root: o.Root = None,
 ) -> None:
     """Score a run on every domain that it was not trained on."""
-    from sdg.stages.evaluate import evaluate
-    from sdg.stages.job import Workspace
+    from sdg.jobs.job import Workspace
+    from sdg.stages.evaluate.command import evaluate
 
     print(evaluate(Workspace(root, device), run, dataset, path, proxy).folder)
 
@@ -47,7 +47,7 @@ def predict(
     root: o.Root = None,
 ) -> None:
     """Label images, or estimate their depth."""
-    from sdg.stages.job import Workspace
+    from sdg.jobs.job import Workspace
     from sdg.stages.predict import Predictions, predict
 
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -65,7 +65,7 @@ def export(
     root: o.Root = None,
 ) -> None:
     """Write a model and its preprocessing as one ONNX file."""
+    from sdg.jobs.job import Workspace
     from sdg.stages.export import export
-    from sdg.stages.job import Workspace
 
     print(export(Workspace(root), run, format, output))

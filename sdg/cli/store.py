@@ -51,6 +51,6 @@ def list_(
 ) -> None:
     """Show the names that other commands accept."""
     from sdg.artifacts.store import Store
-    from sdg.stages.catalogue import catalogue
+    from sdg.stages.list.command import catalogue
 
     print(catalogue(Store(root), what, name))

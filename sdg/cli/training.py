@@ -1,5 +1,4 @@
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
@@ -13,17 +12,10 @@ if TYPE_CHECKING:
 commands = Typer()
 
 
-def _run(stage: Callable[..., "Artifact | list[Artifact]"], options: dict[str, Any]) -> None:
-    """Every option that is not about where or how long to run is a setting."""
-    from sdg.stages.config import gather
-    from sdg.stages.job import Workspace
-
-    workspace = Workspace(options.pop("root"), options.pop("device"), options.pop("max_minutes"))
-    made = stage(workspace, gather(options.pop("config"), options.pop("assignments") or (), **options))
-    if is_follower():
-        return
-    for artifact in made if isinstance(made, list) else [made]:
-        print(artifact.folder)
+def _print_folders(artifacts: list["Artifact"]) -> None:
+    if not is_follower():
+        for artifact in artifacts:
+            print(artifact.folder)
 
 
 @commands.command()
@@ -41,10 +33,13 @@ def nas_search(
     root: o.Root = None,
 ) -> None:
     """Find the cut at which a backbone should remove styles."""
-    options = dict(locals())
-    from sdg.stages.search import nas_search
+    from sdg.jobs.config import gather
+    from sdg.jobs.job import Workspace
+    from sdg.stages.nas_search.command import nas_search
 
-    _run(nas_search, options)
+    flags = {"backbone": backbone, "source": source, "dataset": dataset, "seed": seed, "steps": steps}
+    values = gather(config, assignments or (), batch_size=batch_size, **flags)
+    _print_folders([nas_search(Workspace(root, device, max_minutes), values)])
 
 
 @commands.command()
@@ -64,10 +59,13 @@ def train_cyclegan(
     root: o.Root = None,
 ) -> None:
     """Train the translators that cyclemix needs."""
-    options = dict(locals())
-    from sdg.stages.translators import train_cyclegan
+    from sdg.jobs.config import gather
+    from sdg.jobs.job import Workspace
+    from sdg.stages.train_cyclegan import train_cyclegan
 
-    _run(train_cyclegan, options)
+    flags = {"generators": generators, "source": source, "dataset": dataset, "seed": seed, "steps": steps}
+    values = gather(config, assignments or (), batch_size=batch_size, **flags)
+    _print_folders(train_cyclegan(Workspace(root, device, max_minutes), values))
 
 
 @commands.command()
@@ -94,10 +92,13 @@ def train(
     root: o.Root = None,
 ) -> None:
     """Train a model on the source domains."""
-    options = dict(locals())
-    from sdg.stages.train import train
+    from sdg.jobs.config import gather
+    from sdg.jobs.job import Workspace
+    from sdg.stages.train.command import train
 
-    _run(train, options)
+    flags = {"backbone": backbone, "source": source, "dataset": dataset, "seed": seed, "steps": steps}
+    values = gather(config, assignments or (), method=method, cut=cut, batch_size=batch_size, **flags)
+    _print_folders([train(Workspace(root, device, max_minutes), values)])
 
 
 @commands.command()
@@ -119,11 +120,11 @@ def sweep(
     root: o.Root = None,
 ) -> None:
     """Run whatever a table still needs."""
-    from sdg.stages.config import gather
-    from sdg.stages.job import Workspace
-    from sdg.stages.sweep.ending import Incomplete
+    from sdg.jobs.config import gather
+    from sdg.jobs.job import Workspace
+    from sdg.stages.sweep.command import sweep
     from sdg.stages.sweep.preset import Narrowing
-    from sdg.stages.sweep.run import sweep
+    from sdg.stages.sweep.tables import Incomplete
 
     narrowing = Narrowing.parse(gather(None, (), seeds=seeds, source=source, method=method))
     workspace, values = Workspace(root, device, max_minutes), gather(None, assignments or ())

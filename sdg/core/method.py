@@ -11,12 +11,15 @@ from sdg.core.data.sources import Sources
 from sdg.core.engine.learner import Learner
 from sdg.core.engine.loop import Engine, Loss
 from sdg.core.engine.optim import Group
+from sdg.core.engine.selection import Rule, measure_batch_norms, selection_for
 from sdg.core.engine.settings import EngineSettings
 from sdg.core.networks.architectures import build_network
 from sdg.core.networks.backbones.spec import Weights
 from sdg.core.networks.network import Blueprint, Head
-from sdg.core.selection import Rule, measure_batch_norms, selection_for
 from sdg.core.tasks import TASKS
+from sdg.core.translation.translator import Kind
+
+SMALL_IMAGE = 64  # below this side, methods take the defaults that suit 32 px images
 
 
 class NetworkSettings(EngineSettings):
@@ -34,6 +37,32 @@ class MethodSettings(NetworkSettings):
     selection: Rule = "last"
     """Which weights to keep: `last`, the best on source `validation`, an `average`, or `swad`."""
 
+    @property
+    def needs_cut(self) -> bool:
+        """Whether a search must supply the cut when `cut` names none."""
+        return False
+
+    @property
+    def translations_needed(self) -> "TranslationSettings | None":
+        """How the source images are to be translated into each other's domains, if they are."""
+        return None
+
+    @property
+    def extra_weights(self) -> dict[str, str]:
+        """Other pretrained networks: the setting that names each, and its default Hugging Face repository."""
+        return {}
+
+
+class TranslationSettings(MethodSettings):
+    translator: Kind = "cyclegan"
+    """Which artifacts of `train-cyclegan` to use: `cyclegan` or `stargan`."""
+    live: bool = False
+    """Translate at every step, instead of once into a cached artifact. Slower, and needs no disk."""
+
+    @property
+    def translations_needed(self) -> "TranslationSettings | None":
+        return self
+
 
 class Method(Learner):
     # Raise it when a change alters results, so that finished runs are not reused.
@@ -41,8 +70,12 @@ class Method(Learner):
     head: ClassVar[Head] = "linear"
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     fewest_sources: ClassVar[int] = 1
+    # The families of `shifts.SHIFTS` that it makes or imitates, which `evaluate`'s proxy leaves out. None is unknown.
+    trains_on: ClassVar[tuple[str, ...] | None] = None
+    featured: ClassVar[bool] = False  # whether sweeps and reports lead with its training images
 
     Settings: ClassVar[type[MethodSettings]] = MethodSettings
+    settings: MethodSettings
 
     @classmethod
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
@@ -50,21 +83,11 @@ class Method(Learner):
         return {}
 
     @classmethod
-    def needs_cut(cls, settings: Any) -> bool:
-        """Whether a search must supply the cut when the settings name none."""
-        return False
+    def shifts_trained_on(cls, settings: Mapping[str, Any]) -> tuple[str, ...] | None:
+        """`trains_on`, for a run with these recorded settings."""
+        return cls.trains_on
 
-    @classmethod
-    def needs_translations(cls, settings: Any) -> bool:
-        """Whether the bank must have them as its views. The settings then include `translator` and `live`."""
-        return False
-
-    @classmethod
-    def extra_weights(cls, settings: Any) -> dict[str, str]:
-        """Other pretrained networks: the setting that names each, and its default Hugging Face repository."""
-        return {}
-
-    def __init__(self, settings: Any, sources: Sources, weights: Weights | None) -> None:
+    def __init__(self, settings: MethodSettings, sources: Sources, weights: Weights | None) -> None:
         super().__init__()
         self.settings, self.sources = settings, sources
         blueprint = Blueprint(

@@ -1,1 +1,1 @@
-"""One module per command. A stage joins the tensors of `core` to the files of `artifacts`."""
+"""One module or package for each command, named as users type it."""

@@ -14,25 +14,18 @@ from filelock import FileLock, Timeout
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, discard, started_recipe
 from sdg.artifacts.files import PARTIAL
+from sdg.artifacts.kinds import KINDS, TRANSLATIONS
 from sdg.artifacts.manifest import MANIFEST
 from sdg.artifacts.store import FOLDER_NAME, Store, was_finished
+from sdg.display.progress import duration
+from sdg.display.text import aligned, file_size, printable
 from sdg.errors import SdgError, UserError, listed, unknown
-from sdg.stages.columns import columns
-from sdg.stages.progress import duration
-from sdg.stages.status import file_size, saved_step
-from sdg.stages.sweep.notes import Ledger, timings_file
-from sdg.stages.text import printable
+from sdg.stages.status import saved_step
+from sdg.stages.sweep.ledger import Ledger, timings_file
 
 GROUPS = ("partial", "leftovers", "translations", "logs")
-KINDS = ("data", "search", "translator", "translations", "train", "evaluate", "inversion")
 DAY = 86400
 LONGEST_WRITE = 3600  # seconds, for a file that no lock guards
-# Every name that a stage gives to a file in an artifact's folder.
-ARTIFACT_FILE = re.compile(
-    r"\.lock|(manifest|recipe)\.yaml|log\.jsonl|audit\.json|domain\d+-names\.json|(predictions|classes|images)\.csv"
-    r"|(samples|mistakes|depth|contact-sheet)\.png|(checkpoint|model|translator|features)\.safetensors"
-    rf"|(domain\d+(-truth)?|from\d+-to\d+)-(\d+|index)\.safetensors|{PARTIAL.pattern}"
-)
 SLURM_FILE = re.compile(r"\d+(_\d+)*_(log\.(out|err)|(submitted|result)\.pkl|submission\.sh|failure\.txt)")
 
 
@@ -65,7 +58,7 @@ def clean(store: Store, groups: Sequence[str] = (), remove: bool = False, idle_d
         )
         for find in [*finds, *(() if groups else _outside())]
     ]
-    return f"{columns([('ACTION', 'WHAT', 'SIZE', 'PATH', 'DETAIL'), *rows])}\n{ending}" if rows else ending
+    return f"{aligned([('ACTION', 'WHAT', 'SIZE', 'PATH', 'DETAIL'), *rows])}\n{ending}" if rows else ending
 
 
 class _Cleaner:
@@ -102,7 +95,7 @@ class _Cleaner:
             idle = time.time() - max(written, default=0)
             detail = saved_step(folder) + (f", idle for {duration(idle)}" if written else "")
             recent = (folder / CHECKPOINT).exists() and idle < self.idle
-            reason = obstacle or self._need_of(folder) or "it may only be paused (see --idle-days)" * recent
+            reason = obstacle or self._need_of(folder) or ("it may only be paused (see --idle-days)" if recent else "")
             find = Find("partial", folder, _size(folder), detail, reason)
             if not reason:
                 self.abandoned.add(folder)
@@ -127,14 +120,16 @@ class _Cleaner:
             with suppress(FileNotFoundError):  # its writer was alive, and has renamed it
                 if PARTIAL.fullmatch(path.name):
                     recent = time.time() - path.lstat().st_mtime < LONGEST_WRITE
-                    find = Find("leftovers", path, _size(path), "half written", "its writer may be alive" * recent)
+                    find = Find(
+                        "leftovers", path, _size(path), "half written", "its writer may be alive" if recent else ""
+                    )
                     yield self._act(find, path.unlink)
 
     def _translations(self) -> Iterator[Find]:
         if "translations" not in self.groups:
             return
         for folder in self.folders:
-            if folder.is_relative_to(self.root / "translations") and was_finished(folder):
+            if folder.is_relative_to(self.root / TRANSLATIONS.name) and was_finished(folder):
                 with _locked(folder / LOCK) as obstacle:
                     reason = obstacle or self._need_of(folder) or self._reader_of(folder)
                     find = Find("translations", folder, _size(folder), "drawn again when a run needs them", reason)
@@ -155,14 +150,13 @@ class _Cleaner:
             yield self._act(Find("logs", path, _size(path), "timings for a sweep's estimates"), path.unlink)
 
     def _need_of(self, folder: Path) -> str:
-        artifact_id, names = folder.name.rpartition("-")[2], {path.name for path in _files(folder)}
-        if others := [
-            path.name for path in folder.glob("*") if path.name not in filter(ARTIFACT_FILE.fullmatch, names)
-        ]:
+        kind, artifact_id = KINDS[folder.relative_to(self.root).parts[0]], folder.name.rpartition("-")[2]
+        own = [path for path in _files(folder) if kind.has_file(path.name) or _is_bookkeeping(path.name)]
+        if others := [path.name for path in folder.glob("*") if path not in own]:
             return f"it holds files that are not sdg's: {listed(sorted(others))}"
-        return (
-            "a finished artifact was made from it" if artifact_id in self.inputs else self.queued.get(artifact_id, "")
-        )
+        if artifact_id in self.inputs:
+            return "a finished artifact was made from it"
+        return self.queued.get(artifact_id, "")
 
     def _reader_of(self, cache: Path) -> str:
         """A run holds no lock on the translations that it reads."""
@@ -177,6 +171,10 @@ class _Cleaner:
         if self.remove and not find.kept_because:
             removal()
         return find
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name in (LOCK, MANIFEST, RECIPE, CHECKPOINT) or bool(PARTIAL.fullmatch(name))
 
 
 def _is_artifact(folder: Path, root: Path) -> bool:
@@ -214,7 +212,7 @@ def _damage(folder: Path) -> str:
 def _queued(ledger: Ledger) -> dict[str, str]:
     """For each id that a sweep gave to Slurm, why it may still run. In doubt, every one may."""
     try:
-        return {task: f"Slurm job {job} is in the queue" for task, job in ledger.queued().items()}
+        return {item: f"Slurm job {job} is in the queue" for item, job in ledger.queued().items()}
     except (OSError, SdgError):
         return dict.fromkeys(ledger.read(), "squeue cannot say here whether its Slurm job is still queued")
 
@@ -224,13 +222,13 @@ def _outside() -> Iterator[Find]:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    places = [
+    caches = [
         ("downloads", user_cache / "sdg", "*", "not needed once the data is prepared"),
         ("downloads", Path(HF_HUB_CACHE), "datasets--flwrlabs--pacs", "not needed once the data is prepared"),
         ("downloads", Path(HF_HUB_CACHE), "models--timm--*", "starting weights"),
         ("unpacked", Path(tempfile.gettempdir()), "sdg-????????", "of a prepare-data or evaluate, running or killed"),
     ]
-    for group, folder, pattern, detail in places:
+    for group, folder, pattern, detail in caches:
         for path in sorted(folder.glob(pattern)):
             if size := _size(path):
                 yield Find(group, path, size, detail, "outside the root, so delete it yourself")

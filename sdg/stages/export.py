@@ -1,4 +1,4 @@
-"""`export`: one ONNX file that goes from the pixels of a picture to its label."""
+"""`export`: one ONNX file that goes from the pixels of an image to its label."""
 
 import json
 import logging
@@ -12,14 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from sdg.artifacts.files import write_atomically
+from sdg.artifacts.kinds import MODEL
 from sdg.artifacts.store import StrPath
 from sdg.core.data.bank import to_float, to_pixels
 from sdg.core.data.resample import resample
+from sdg.display.progress import say
 from sdg.errors import SdgError, UserError, unknown
-from sdg.stages.job import Workspace
-from sdg.stages.models import MODEL, check_outside_run, find_model
-from sdg.stages.predictor import Model
-from sdg.stages.progress import say
+from sdg.jobs.job import Workspace
+from sdg.models.file import check_outside_run, find_model
+from sdg.models.predictor import Model
 
 FORMATS = ("onnx",)
 OPSET = 18
@@ -115,7 +116,7 @@ def _check(content: bytes, model: Model) -> float:
         is_named = not answers or list(answers[0]) == [model.classes[number] for number in values.argmax(1)]
         if not is_named or not difference <= (TOLERANCE if size == (height, width) else TOLERANCE_AFTER_RESIZING):
             raise SdgError(
-                f"onnxruntime differs from PyTorch by {difference:.1e} on {size[1]}×{size[0]} pictures, so nothing "
+                f"onnxruntime differs from PyTorch by {difference:.1e} on {size[1]}×{size[0]} images, so nothing "
                 "was written. Upgrade onnxruntime and onnxscript, or ship model.safetensors."
             )
         largest = max(largest, float(difference))

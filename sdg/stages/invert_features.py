@@ -6,23 +6,22 @@ from torch import Tensor
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
+from sdg.artifacts.kinds import DECODED_FEATURES, INVERSION, MODEL, RUN, NoSummary
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath
 from sdg.core.data.bank import to_pixels
 from sdg.core.engine.device import select_device
-from sdg.core.inversion import Decoder, maps_at
 from sdg.core.networks.backbones import find_backbone
+from sdg.core.networks.inversion import Decoder, maps_at
 from sdg.core.networks.network import TRANSFER, Network
+from sdg.datasets.loading import load_bank, load_sources
+from sdg.datasets.prepared import Dataset, Split, rows_in
+from sdg.display.progress import say
+from sdg.display.sheets import sheet
 from sdg.errors import UserError, listed, unknown
-from sdg.stages.banks import load_bank, load_sources
-from sdg.stages.datasets import Dataset, Split, rows_in
-from sdg.stages.evaluate import training_data
-from sdg.stages.job import Job, Workspace
-from sdg.stages.models import MODEL, inferring, load_model
-from sdg.stages.progress import say
-from sdg.stages.report.archive import INVERSION, INVERTED
-from sdg.stages.sheets import sheet
-from sdg.stages.train import KIND as TRAIN
+from sdg.jobs.job import Job, Workspace
+from sdg.jobs.run_data import missing_data, training_data
+from sdg.models.file import inferring, load_model
 
 REVISION = 1
 FITTED, BATCH = 384, 16  # source images
@@ -30,18 +29,15 @@ COLUMNS = 8
 
 
 def invert_features(workspace: Workspace, run: StrPath, cut: str | None = None) -> Artifact:
-    trained = workspace.open(run, TRAIN)
+    trained = workspace.open(run, RUN.name)
     settings, cut = trained.settings, _checked_cut(trained, cut)
     dataset = training_data(workspace, trained)
     if dataset is None:
-        raise UserError(
-            f"The version of {settings['dataset']} that this run was trained on is not under {workspace.root}. "
-            "Prepare it again, or pass the run's --root."
-        )
+        raise missing_data(workspace, trained)
     sources = list(trained.recipe.data)
     domains = _shown_domains(dataset, sources)
 
-    def make(draft: Draft) -> None:
+    def make(draft: Draft) -> NoSummary:
         network, _ = load_model(trained.file(MODEL), select_device(workspace.device))
         count = COLUMNS // len(domains)
         shown = {name: _shown_images(dataset, name, count, network) for name in domains}
@@ -52,18 +48,19 @@ def invert_features(workspace: Workspace, run: StrPath, cut: str | None = None) 
         labels = ["image (* source)", "network input" if cut == TRANSFER else cut, "destylized"]
         rows = [(label, list(to_pixels(row))) for label, row in zip(labels, [images, *decoded], strict=False)]
         headings = [f"*{name}" if name in sources else name for name in domains for _ in shown[name]]
-        draft.write(INVERTED, sheet(rows, headings))
+        draft.write(DECODED_FEATURES, sheet(rows, headings))
         draft.record["dataset"] = dataset.artifact.id
+        return {}
 
-    recipe = Recipe(INVERSION, REVISION, {"cut": cut}, dataset.fingerprints(domains), {"run": trained.id})
-    place = (dataset.name, "+".join(sources), settings["backbone"], settings["method"], f"seed{settings['seed']}")
-    artifact = Job(workspace, recipe, place, make).run()
-    say(f"Features as images: {artifact.folder / INVERTED}")
+    recipe = Recipe(INVERSION.name, REVISION, {"cut": cut}, dataset.fingerprints(domains), {"run": trained.id})
+    location = (dataset.name, "+".join(sources), settings["backbone"], settings["method"], f"seed{settings['seed']}")
+    artifact = Job(workspace, recipe, location, make).run()
+    say(f"Features as images: {artifact.folder / DECODED_FEATURES}")
     return artifact
 
 
 def fit_decoder(network: Network, cut: str, dataset: Dataset, sources: list[str]) -> Decoder:
-    """On training images alone. One decoder serves both sides of the destylizer, so that their pictures compare."""
+    """On training images alone. One decoder serves both sides of the destylizer, so that their images compare."""
     loaded = load_sources(dataset, sources, network.blueprint.size, network.mean.device)
     rows = np.random.default_rng(0).permutation(loaded.train)[:FITTED]
     batches = (loaded.bank.batch(rows[start : start + BATCH]).images for start in range(0, len(rows), BATCH))
@@ -77,10 +74,10 @@ def _checked_cut(run: Artifact, cut: str | None) -> str:
         raise UserError(f"{backbone} has no cuts at which to take features. `sdg list backbones` shows those that do.")
     if cut and cut not in cuts:
         raise unknown("cut", cut, cuts)
-    own = TRANSFER if run.settings.get("destylizer") == "style-transfer" else run.summary["cut"]
-    if not cut and not own:
-        raise UserError(f"{run.folder} was trained without a cut. Name one with --cut: {listed(cuts, 30)}.")
-    return cut or own
+    own = TRANSFER if run.settings.get("destylizer") == "style-transfer" else RUN.summary(run)["cut"]
+    if chosen := cut or own:
+        return chosen
+    raise UserError(f"{run.folder} was trained without a cut. Name one with --cut: {listed(cuts, 30)}.")
 
 
 def _shown_domains(dataset: Dataset, sources: list[str]) -> list[str]:

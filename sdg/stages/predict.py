@@ -15,25 +15,25 @@ from PIL import Image, ImageOps
 
 from sdg.artifacts.files import write_atomically
 from sdg.artifacts.store import StrPath
+from sdg.datasets.decode import Fit, Unreadable, shown_size
+from sdg.datasets.formats.folder import is_image, walk
+from sdg.datasets.ground_truth import KITTI_PER_METRE
+from sdg.display.progress import say
+from sdg.display.spreadsheet import as_cell
+from sdg.display.text import printable
 from sdg.errors import UserError, listed, unknown
-from sdg.stages.decode import Fit, Unreadable, shown_size
-from sdg.stages.job import Workspace
-from sdg.stages.models import check_outside_run, find_model
-from sdg.stages.predictor import Model, Prediction
-from sdg.stages.progress import say
-from sdg.stages.sources.folder import is_image, walk
-from sdg.stages.spreadsheet import as_cell
-from sdg.stages.text import printable
+from sdg.jobs.job import Workspace
+from sdg.models.file import check_outside_run, find_model
+from sdg.models.predictor import Model, Prediction
 
 FORMATS = ("table", "csv", "jsonl")
 REJECTED = "(unsure)"
-LEVELS_PER_METRE = 256  # as in KITTI's depth maps
 
 Record = dict[str, Any]
 
 
 class Predictions:
-    """A record for each readable picture under some paths. The others are named on stderr and in `failures`."""
+    """A record for each readable image under some paths. The others are named on stderr and in `failures`."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Predictions:
             if self.output:
                 raise UserError("--output is for the maps of a depth model. Save labels with --format csv > FILE.")
         elif self.output is None:
-            raise UserError("A depth model writes a map for each picture. Name a folder for them with --output.")
+            raise UserError("A depth model writes a map for each image. Name a folder for them with --output.")
         elif top_k != 1 or reject_below:
             raise UserError("--top-k and --reject-below are for classifiers, and this model predicts depth.")
         else:
@@ -94,11 +94,11 @@ class Predictions:
                 yield from (prefix + name for name in names if is_image(name))
 
     def _map_for(self, path: str, output: Path) -> Path:
-        """The picture's place within the folder that it was found in, under `output`."""
-        picture = Path(path)
-        folder = next((given for given in self.paths if Path(given) in picture.parents), picture.parent)
-        if ".." in (within := picture.relative_to(folder)).parts:
-            within = Path(picture.name)
+        """The image's place within the folder that it was found in, under `output`."""
+        image = Path(path)
+        folder = next((given for given in self.paths if Path(given) in image.parents), image.parent)
+        if ".." in (within := image.relative_to(folder)).parts:
+            within = Path(image.name)
         return output / within.with_suffix(".png")
 
     def _fail(self, message: str) -> None:
@@ -121,7 +121,7 @@ def predict(predictions: Predictions, format: str, out: TextIO) -> None:
 
 
 def rows_of(record: Record) -> Iterable[Record]:
-    """A row for each of the top classes, or just one if the picture was rejected."""
+    """A row for each of the top classes, or just one if the image was rejected."""
     if "top" in record and record["label"] is not None:
         return ({"path": record["path"]} | choice for choice in record["top"])
     return [{key: value for key, value in record.items() if key != "top"}]
@@ -156,11 +156,11 @@ def _check_output(output: Path, paths: Sequence[str]) -> None:
         raise UserError(f"{output} is a file. --output takes the name of a folder.")
     for path in paths:
         if output.resolve().is_relative_to(Path(path).resolve()):
-            raise UserError(f"The maps in {output} would be read as pictures of {path}. Choose another --output.")
+            raise UserError(f"The maps in {output} would be read as images of {path}. Choose another --output.")
 
 
 def _over_picture(depth: NDArray[np.float32], size: tuple[int, int], fit: Fit) -> NDArray[np.float32]:
-    """The fit undone, so that the map lies over the picture. What a crop cut off is 0, for unknown."""
+    """The fit undone, so that the map lies over the image. What a crop cut off is 0, for unknown."""
     undo: dict[Fit, Callable[..., Image.Image]] = {
         "stretch": Image.Image.resize,
         "crop": ImageOps.pad,
@@ -171,7 +171,7 @@ def _over_picture(depth: NDArray[np.float32], size: tuple[int, int], fit: Fit) -
 
 def _write_map(wanted: Path, depth: NDArray[np.float32]) -> Path:
     """A 16-bit PNG that replaces no file: a name that is taken gets a number."""
-    levels = (depth * LEVELS_PER_METRE).round().clip(0, 2**16 - 1).astype(np.uint16)
+    levels = (depth * KITTI_PER_METRE).round().clip(0, 2**16 - 1).astype(np.uint16)
     Image.fromarray(levels).save(buffer := io.BytesIO(), "PNG", compress_level=1)
     names = chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2)))
     path = next(name for name in names if not name.exists())

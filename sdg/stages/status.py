@@ -5,15 +5,15 @@ from pathlib import Path
 from sdg.artifacts.draft import CHECKPOINT, is_being_written, started_recipe
 from sdg.artifacts.store import Store, finished_at
 from sdg.artifacts.tensors import peek_metadata
+from sdg.display.text import aligned, file_size
 from sdg.errors import UserError
-from sdg.stages.columns import columns
 
 
 def status(store: Store) -> str:
     rows = [(*state_of(folder), folder) for folder in store.folders()]
     if not rows:
         return f"There is nothing under {store.root} yet. Start with `sdg prepare-data`, or try `sdg sweep demo`."
-    return columns([("STATE", "DETAIL", "FOLDER"), *rows])
+    return aligned([("STATE", "DETAIL", "FOLDER"), *rows])
 
 
 def state_of(folder: Path) -> tuple[str, str]:
@@ -37,10 +37,3 @@ def saved_step(folder: Path) -> str:
     if not saved or "step" not in saved:
         return "damaged checkpoint"
     return f"saved at step {saved['step']}" + (f" of {recipe.settings['steps']}" if recipe else "")
-
-
-def file_size(count: int) -> str:
-    for name, unit in (("GB", 10**9), ("MB", 10**6)):
-        if count >= unit:
-            return f"{count / unit:,.1f} {name}"
-    return f"{count / 1000:.1f} kB"

@@ -13,8 +13,8 @@ import torch
 import yaml
 
 from sdg.artifacts.tensors import map_tensors, read_tensors
-from sdg.stages.datasets import Dataset
-from sdg.stages.translators.files import load_translator
+from sdg.datasets.prepared import Dataset
+from sdg.models.translator import load_translator
 
 ARCHIVE = Path(__file__).parents[1] / "fixtures" / "format1" / "root.tar.xz"
 KINDS = {"data", "search", "translator", "translations", "train", "evaluate"}

@@ -17,8 +17,8 @@ from sdg.core.networks.network import Blueprint, Network
 from sdg.core.search.gumbel import search_among
 from sdg.core.search.trials import Trial
 from sdg.errors import UserError
-from sdg.stages.search import plan_search
-from sdg.stages.train import plan_training, train
+from sdg.stages.nas_search.command import plan_search
+from sdg.stages.train.command import plan_training, train
 from tests.scenes import make_depth_sources
 from tests.support import QUICK, make_engine, make_sources, run_to_end
 

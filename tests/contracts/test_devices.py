@@ -12,7 +12,7 @@ from sdg.core.methods import find_method, method_names
 from sdg.core.search.gumbel import GumbelSearch
 from sdg.core.translation.cyclegan import CycleGan
 from sdg.core.translation.stargan import StarGan
-from tests.core.test_translation import gan_engine
+from tests.core.translation.test_gans import gan_engine
 from tests.graphs import tensors_in
 from tests.learners import EVERY_AUGMENTATION, tiny_engine
 from tests.support import make_engine, make_sources
@@ -25,7 +25,7 @@ def without_kernels(monkeypatch):
     monkeypatch.setattr("torch.autocast", lambda *_, **__: contextlib.nullcontext())
     monkeypatch.setattr("torch.is_autocast_enabled", lambda *_: False)
     monkeypatch.setattr("sdg.core.engine.optim.Stepper.step", lambda *_: None)
-    for module in ("precision", "engine.loop"):
+    for module in ("precision", "engine.device"):
         monkeypatch.setattr(f"sdg.core.{module}.WITHOUT_FP64", ("meta",))
 
 

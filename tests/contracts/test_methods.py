@@ -10,8 +10,8 @@ import torch
 
 from sdg.core.methods import find_method, method_names
 from sdg.errors import UserError
-from sdg.stages.models import load_model, read_state, save_model, write_state
-from sdg.stages.train import Supplier, plan_training
+from sdg.models.file import load_model, read_state, save_model, write_state
+from sdg.stages.train.command import Supplier, plan_training
 from tests.support import QUICK, make_engine, make_sources, run_to_end
 
 pytestmark = pytest.mark.parametrize("name", method_names())
@@ -86,7 +86,7 @@ def test_composes_with_a_cut_and_averaging_on_oblong_images(name, backbone, cut,
 
 def test_without_recolour_it_shows_the_network_no_new_colour(name):
     sources = make_sources(find_method(name).fewest_sources, count=10)
-    for column in (sources.bank.images, *sources.bank.views):
+    for column in (sources.bank.images, *sources.bank.translations):
         column.shards[0][..., 1:] = 0
     engine, shown = engine_for(name, sources, recolour=False, steps=2, batch_size=4, validations=1), []
     network = engine.learner.network
@@ -105,7 +105,7 @@ def test_without_recolour_it_shows_the_network_no_new_colour(name):
 
 
 class NoTranslators(Supplier):
-    def translators(self, run):
+    def translators(self, data, kind):
         return ()
 
 

@@ -206,7 +206,7 @@ def waiting_forbidden():
 @pytest.mark.parametrize("prepare", [plain, replaying])
 @pytest.mark.parametrize("name", those_that_are("replayable"))
 def test_a_step_never_waits_for_the_device(name, prepare, resident, precision, monkeypatch):
-    monkeypatch.setattr("sdg.core.data.sampler.PREFETCH_ABOVE_BYTES", 0)
+    monkeypatch.setattr("sdg.core.engine.sampler.PREFETCH_ABOVE_BYTES", 0)
     engine = prepare(tiny_engine(name, "cuda", steps=100, precision=precision))
     engine.warn, engine.step = pytest.fail, 80
     if resident:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import time
 from collections import Counter
@@ -22,6 +23,7 @@ data: {size: 24}
 experiments:
   - sources: [day]
     settings: {backbone: lenet, steps: 4, batch_size: 4, validations: 2}
+    search: {candidates: [conv1, pool1], repeats: 2}
     rows: [{method: erm}, {method: stydesty, head_steps: 1}]
 """
 
@@ -39,7 +41,8 @@ def sweep(tmp_path_factory):
 def unbroken(sweep, tmp_path_factory):
     root = tmp_path_factory.mktemp("unbroken")
     with started(*sweep, "--root", root) as process:
-        finish(process)
+        _, log = finish(process)
+    root.with_suffix(".log").write_text(log)
     return root
 
 
@@ -96,6 +99,8 @@ def test_two_copies_started_at_once_do_each_job_once(sweep, unbroken, tmp_path):
         tables, logs = zip(finish(one), finish(other), strict=True)
     assert contents(tmp_path) == contents(unbroken)
     assert set(tables) == {next((unbroken / "reports").glob("*.md")).read_text()}
-    trained = [log.count(": starting ") for log in logs]
-    assert sum(trained) == len(list(unbroken.rglob("log.jsonl")))
-    assert all(trained) or not IS_FULL
+    trained = [
+        re.findall(r"^\S+ (.*): starting ", log, re.MULTILINE)
+        for log in (*logs, unbroken.with_suffix(".log").read_text())
+    ]
+    assert sorted(trained[0] + trained[1]) == sorted(trained[2]) != []

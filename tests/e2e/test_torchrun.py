@@ -7,7 +7,7 @@ import time
 import torch
 
 from sdg.artifacts.artifact import Artifact
-from sdg.stages.models import read_state
+from sdg.models.file import read_state
 from tests.processes import ON_LOOPBACK, free_port, outcomes, two_processes
 
 TRAIN = "train --backbone lenet --source day,fog --steps 12 --batch-size 8 --device cpu"

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from sdg.stages.sweep.notes import Ledger, command
+from sdg.stages.sweep.ledger import Ledger, command
 from tests.sweeps import contents, wait_until
 
 SLURM = "--slurm --device cpu --set slurm.cpus=1 --set slurm.memory_gb=1"

@@ -7,8 +7,8 @@ from PIL import Image
 
 import sdg as api
 from sdg.core.data.resample import resample
+from sdg.datasets.decode import decode
 from sdg.stages import export
-from sdg.stages.decode import decode
 from tests.support import QUICK, write_images
 
 onnxruntime = pytest.importorskip("onnxruntime")

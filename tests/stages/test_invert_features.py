@@ -8,17 +8,18 @@ import torch
 from PIL import Image
 from torch.nn import functional as F
 
+from sdg.artifacts.kinds import MODEL
 from sdg.core import inversion
-from sdg.core.inversion import Decoder, maps_at
+from sdg.core.networks.inversion import Decoder, maps_at
 from sdg.core.networks.network import Blueprint, Network
+from sdg.datasets.prepared import find_dataset
+from sdg.display.sheets import CELL, GAP, LINE
 from sdg.errors import UserError
-from sdg.stages.datasets import find_dataset
-from sdg.stages.evaluate import evaluate
+from sdg.models.file import load_model
+from sdg.stages.evaluate.command import evaluate
 from sdg.stages.invert_features import _shown_domains, fit_decoder, invert_features
-from sdg.stages.models import MODEL, load_model
-from sdg.stages.prepare import prepare_data
-from sdg.stages.sheets import CELL, GAP, LINE
-from sdg.stages.train import train
+from sdg.stages.prepare_data.command import prepare_data
+from sdg.stages.train.command import train
 from tests.scenes import write_scenes
 from tests.support import QUICK
 

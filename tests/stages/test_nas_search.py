@@ -7,8 +7,8 @@ from torch import nn
 
 from sdg.artifacts.artifact import Artifact
 from sdg.core.networks.backbones import BACKBONES
-from sdg.stages.prepare import prepare_data
-from sdg.stages.search import nas_search
+from sdg.stages.nas_search.command import nas_search
+from sdg.stages.prepare_data.command import prepare_data
 from tests.scenes import write_scenes
 
 SEARCH = "nas-search --source day --batch-size 8 --set repeats=2"

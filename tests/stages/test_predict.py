@@ -15,8 +15,8 @@ from PIL import Image
 import sdg as api
 from sdg.core.networks.architectures import build_network
 from sdg.core.networks.network import Blueprint
-from sdg.stages.decode import decode
-from sdg.stages.models import read_state, save_model
+from sdg.datasets.decode import decode
+from sdg.models.file import read_state, save_model
 from sdg.stages.predict import _over_picture
 from tests.support import CLASSES, QUICK, flip_byte
 
@@ -182,7 +182,7 @@ def test_depth_maps_replace_no_file(sdg, images, tmp_path):
     assert sdg("predict", model, images / "fog" / "pole", "--output", tmp_path / "maps").status == 0
     assert (tmp_path / "maps" / "7.png").exists()
     assert "--output" in sdg("predict", model, folder).err
-    assert "would be read as pictures" in sdg("predict", model, images, "--output", images / "maps").err
+    assert "would be read as images" in sdg("predict", model, images, "--output", images / "maps").err
 
 
 @pytest.mark.parametrize("fit", ["stretch", "crop", "pad"])

@@ -30,13 +30,13 @@ class Batch:
         return self.images, self.labels, self.domains, self.rows
 
 
-class View(Protocol):
-    """Another rendering of each image of a bank, such as a translation."""
+class Translation(Protocol):
+    """Each image of a bank, redrawn in the style of another domain."""
 
     def take(self, rows: Rows, device: torch.device) -> Tensor: ...
 
 
-class Column:
+class ShardedArray:
     """One value per image, kept in shards that are read as if they were a single array."""
 
     def __init__(self, shards: Sequence[NDArray[Any]]) -> None:
@@ -63,27 +63,27 @@ class Column:
 
 @dataclass
 class ImageBank:
-    """Images and views are uint8 (N, H, W, 3)."""
+    """Images and translations are uint8 (N, H, W, 3)."""
 
-    images: Column
-    labels: Column
+    images: ShardedArray
+    labels: ShardedArray
     domains: Rows
     size: tuple[int, int]  # of the batches, which may differ from the stored size
     device: torch.device
-    views: Sequence[View] = ()
+    translations: Sequence[Translation] = ()
 
     @property
-    def columns(self) -> list[Column]:
-        return [column for column in (self.images, self.labels, *self.views) if isinstance(column, Column)]
+    def arrays(self) -> list[ShardedArray]:
+        return [array for array in (self.images, self.labels, *self.translations) if isinstance(array, ShardedArray)]
 
     def keep_on_device_if_it_fits(self) -> None:
         """On a CPU the page cache already does this, and gives the memory back when it is short."""
         if self.device.type != "cuda":
             return
         free = free_memory(self.device) or 0
-        if sum(column.nbytes for column in self.columns) < free / 3:
-            for column in self.columns:
-                column.keep_on(self.device)
+        if sum(array.nbytes for array in self.arrays) < free / 3:
+            for array in self.arrays:
+                array.keep_on(self.device)
 
     def gather(self, rows: Rows, device: torch.device | None = None) -> Batch:
         """The rows as stored. This is the part that may wait for the disk."""
@@ -94,8 +94,8 @@ class ImageBank:
     def convert(self, stored: Batch) -> Batch:
         return replace(stored, images=to_float(stored.images, self.size))
 
-    def views_of(self, rows: Rows) -> list[Tensor]:
-        return [to_float(view.take(rows, self.device), self.size) for view in self.views]
+    def translations_of(self, rows: Rows) -> list[Tensor]:
+        return [to_float(translation.take(rows, self.device), self.size) for translation in self.translations]
 
     def batch(self, rows: Rows) -> Batch:
         return self.convert(self.gather(rows))

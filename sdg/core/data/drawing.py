@@ -1,4 +1,4 @@
-"""Redrawing pictures so that their shapes stay and their textures go. Images are (B, 3, H, W) in [0, 1].
+"""Redrawing images so that their shapes stay and their textures go. Images are (B, 3, H, W) in [0, 1].
 
 Each image gets its own draws. Call these outside autocast: edges are small differences of blurred values.
 """
@@ -60,7 +60,7 @@ def foreground(images: Tensor) -> Tensor:
 
 
 def collage(images: Tensor) -> Tensor:
-    """Pictures of no class: pairs of images, turned, enlarged, joined softly and photographed badly."""
+    """Images of no class: pairs of images, turned, enlarged, joined softly and photographed badly."""
 
     def turned(images: Tensor) -> Tensor:
         angle, zoom = uniform(images, -1.4, 1.4).flatten(), uniform(images, -1, 0).exp()[:, 0]

@@ -1,4 +1,4 @@
-"""The decoder's resizing as tensor operations, for an exported graph that takes pictures of any size.
+"""The decoder's resizing as tensor operations, for an exported graph that takes images of any size.
 
 Bilinear resampling is a matrix on each side of the image. Sizes are held in tensors, so none is fixed by tracing.
 """

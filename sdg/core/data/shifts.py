@@ -64,6 +64,7 @@ SHIFTS: dict[str, Callable[[Tensor, Generator], Tensor]] = {
     "lighting": lighting,
     "style": style,
 }
+RESTYLING = ("colour", "lighting", "style")  # the families that a change of style covers
 
 
 def _draw(images: Tensor, random: Generator, low: float, high: float) -> Tensor:

@@ -2,14 +2,18 @@
 
 import ctypes
 import platform
+from typing import TypeVar
 
 import torch
+from torch import nn
 
 from sdg.core.engine.launch import local_rank
 from sdg.core.engine.nvidia import check_usable, visible_cards
+from sdg.core.precision import WITHOUT_FP64
 from sdg.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def select_device(name: str | None = None) -> torch.device:
@@ -38,6 +42,16 @@ def devices_named(name: str | None) -> list[torch.device]:
         return [device]
     indexes = range(max(1, _count_gpus())) if device.index is None else [device.index]
     return [_usable_gpu(index, name) for index in indexes]
+
+
+def to_device(module: Module, device: torch.device) -> Module:
+    """Move to the device, with convolution weights channels-last, which is faster on CPUs and GPUs alike."""
+    # What the device cannot hold stays on the host, rather than lose precision.
+    stays = torch.float64 if torch.device(device).type in WITHOUT_FP64 else None
+    for layer in module._apply(lambda tensor: tensor if tensor.dtype == stays else tensor.to(device)).modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+    return module
 
 
 def describe_device(device: torch.device) -> str:

@@ -4,30 +4,30 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sdg.core.data.augment import augment
 from sdg.core.data.bank import Batch
-from sdg.core.data.sampler import Sampler
 from sdg.core.data.sources import Sources
 from sdg.core.engine import processes
+from sdg.core.engine.device import to_device
 from sdg.core.engine.graphs import graphs_for
 from sdg.core.engine.history import Diverged, History
 from sdg.core.engine.learner import Learner
 from sdg.core.engine.optim import Stepper
 from sdg.core.engine.replay import Feed, Replayer
+from sdg.core.engine.sampler import Sampler
 from sdg.core.engine.scaling import LossScale
 from sdg.core.engine.settings import EngineSettings
 from sdg.core.engine.shared_norm import SharedBatchNorm
-from sdg.core.precision import WITHOUT_FP64, autocast, resolve_precision
+from sdg.core.precision import autocast, resolve_precision
 from sdg.errors import UserError
 
 # One loss, or named terms that are summed and logged apart.
 Loss = Tensor | Mapping[str, Tensor]
-Module = TypeVar("Module", bound=nn.Module)
 
 
 class Engine:
@@ -41,7 +41,7 @@ class Engine:
         self.sampler = Sampler(sources, settings.batch_size, settings.balance, settings.seed)
         self.reseed("build")
         self.learner = build()
-        place(self.learner, self.device).train()
+        to_device(self.learner, self.device).train()
         self._parameters = list(self.learner.parameters())
         self._steppers = {name: Stepper(group, settings) for name, group in self.learner.groups().items()}
         # One for each group, since the gradients of their losses can be orders of magnitude apart.
@@ -102,9 +102,9 @@ class Engine:
             processes.average([values, *self._gradients()])
         skip = scale.unscale(self._gradients()) if scale else None
         steppers = [self._steppers[name] for name in names]
-        rates = self.feed(lambda: [stepper.rate(self.progress, self.device) for stepper in steppers])
-        for stepper, rate in zip(steppers, rates, strict=True):
-            stepper.step(rate, self.replayer.capturing, skip)
+        learning_rates = self.feed(lambda: [stepper.learning_rate(self.progress, self.device) for stepper in steppers])
+        for stepper, learning_rate in zip(steppers, learning_rates, strict=True):
+            stepper.step(learning_rate, self.replayer.capturing, skip)
         for term, value in zip(terms, values, strict=True):
             self.history.add(self._step + 1, f"{names[0]}/{term}", value)
 
@@ -213,13 +213,3 @@ class Engine:
         for name, parameter in self.learner.named_parameters():
             if not parameter.isfinite().all():
                 raise Diverged(f"the weight '{name}'", self.step)
-
-
-def place(module: Module, device: torch.device) -> Module:
-    """Move to the device, with convolution weights channels-last, which is faster on CPUs and GPUs alike."""
-    # What the device cannot hold stays on the host, rather than lose precision.
-    stays = torch.float64 if torch.device(device).type in WITHOUT_FP64 else None
-    for layer in module._apply(lambda tensor: tensor if tensor.dtype == stays else tensor.to(device)).modules():
-        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
-            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
-    return module

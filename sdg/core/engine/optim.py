@@ -46,17 +46,17 @@ class Stepper:
             kind = torch.optim.Adam if choose("optimizer") == "adam" else torch.optim.AdamW
             self.optimizer = kind(self.parameters, betas=(momentum, 0.999), **shared)
 
-    def rate(self, progress: float, device: torch.device) -> Tensor:
+    def learning_rate(self, progress: float, device: torch.device) -> Tensor:
         """A tensor, so that a replayed step follows the schedule. Its type is what the device's kernel reads."""
         dtype = torch.float64 if device.type == "cpu" else torch.float32
-        return torch.full((), self.lr * rate_factor(self.schedule, progress), dtype=dtype, device=device)
+        return torch.full((), self.lr * lr_factor(self.schedule, progress), dtype=dtype, device=device)
 
-    def step(self, rate: Tensor, capturing: bool, skip: Tensor | None = None) -> None:
+    def step(self, learning_rate: Tensor, capturing: bool, skip: Tensor | None = None) -> None:
         """Where `skip` is 1, the fused kernel changes nothing, and the host need not know."""
         if self.clip:
             nn.utils.clip_grad_norm_(self.parameters, self.clip)
         # Fused Adam is the same either way, but refuses a capture without the flag and warns of it outside one.
-        self.optimizer.param_groups[0].update(lr=rate, capturable=capturing)
+        self.optimizer.param_groups[0].update(lr=learning_rate, capturable=capturing)
         vars(self.optimizer)["found_inf"] = skip
         self.optimizer.step()
         for parameter in self.parameters:
@@ -75,7 +75,7 @@ class Stepper:
             self.optimizer.state[parameter][name] = slot
 
 
-def rate_factor(schedule: Schedule, progress: float) -> float:
+def lr_factor(schedule: Schedule, progress: float) -> float:
     """The share of the peak rate to use when `progress`, from 0 to 1, of the run is done."""
     match schedule:
         case "constant":

@@ -45,7 +45,7 @@ def join() -> None:
 
 
 def abandon() -> None:
-    """After a failure, leave without the farewell, for which NCCL would wait on the others."""
+    """After a failure, skip destroying the process group at exit: NCCL would wait there for the others."""
     if torch.cuda.is_initialized():
         atexit.unregister(dist.destroy_process_group)
 

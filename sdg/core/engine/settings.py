@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from sdg.core.data.augment import AugmentSettings
-from sdg.core.data.sampler import Balance
+from sdg.core.engine.sampler import Balance
 from sdg.core.precision import Precision
 from sdg.settings import Size
 

@@ -1,4 +1,7 @@
-"""One file per method. The file's name, with `-` for `_`, is the method's name."""
+"""One module or package for each method, named as the method is but with `_` for `-`.
+
+Modules whose names start with `_` hold what several methods share.
+"""
 
 from importlib import import_module
 from pkgutil import iter_modules
@@ -8,7 +11,7 @@ from sdg.errors import unknown
 
 
 def method_names() -> list[str]:
-    return [module.name.replace("_", "-") for module in iter_modules(__path__)]
+    return [module.name.replace("_", "-") for module in iter_modules(__path__) if not module.name.startswith("_")]
 
 
 def find_method(name: str) -> type[Method]:

@@ -50,6 +50,7 @@ class Ada(Method):
     settings: AdaSettings
     revision = 2
     replayable = True
+    trains_on = ("noise",)
     copies: Tensor
     copy_labels: Tensor
     filled: Tensor

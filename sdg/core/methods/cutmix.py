@@ -17,6 +17,7 @@ class CutMix(Mixup):
     """Paste a box from another image, and mix the labels by area (Yun et al. 2019)."""
 
     Settings = CutMixSettings
+    settings: CutMixSettings
     replayable = splittable = True
 
     def mix(self, batch: Batch) -> tuple[Tensor, Tensor]:

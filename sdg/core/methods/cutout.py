@@ -16,7 +16,9 @@ class Cutout(Method):
     """Blank one random square of each image (DeVries and Taylor 2017)."""
 
     Settings = CutoutSettings
+    settings: CutoutSettings
     replayable = splittable = True
+    trains_on = ()
 
     def inputs(self, batch: Batch) -> Tensor:
         hole = boxes(batch.images, self.settings.hole, self.settings.hole)

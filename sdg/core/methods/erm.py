@@ -6,3 +6,4 @@ class Erm(Method):
 
     tasks = ("classification", "depth")
     replayable = splittable = True
+    trains_on = ()

@@ -29,6 +29,7 @@ class JiGen(Method):
     settings: JiGenSettings
     revision = 2
     replayable = splittable = True
+    trains_on = ("colour",)
     orders: Tensor
 
     def setup(self) -> None:

@@ -2,11 +2,12 @@ from pydantic import Field
 from torch import Tensor
 
 from sdg.core.data.bank import Batch
+from sdg.core.data.shifts import RESTYLING
 from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.losses import club, mmd, negative_log_likelihood, supervised_contrastive
-from sdg.core.stylization import KernelSide, StylizationSettings, StylizingMethod
+from sdg.core.methods._stylization import KernelSide, StylizationSettings, StylizingMethod
 from sdg.settings import Fraction, Several
 
 TEMPERATURE = 0.07
@@ -37,6 +38,7 @@ class L2d(StylizingMethod):
     replayable = splittable = True
     head = "gaussian"
     tasks = ("classification", "depth")
+    trains_on = RESTYLING
 
     def groups(self) -> dict[str, Group]:
         return {"model": Group(self.network.parameters()), "stylizer": self.stylizer_group()}

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from sdg.core.data.augment import uniform
 from sdg.core.data.bank import Batch
 from sdg.core.data.factors import FACTORS, Factor
+from sdg.core.data.shifts import RESTYLING
 from sdg.core.method import Method, MethodSettings
 from sdg.core.networks.causal import CausalNetwork
 
@@ -28,6 +29,7 @@ class MetaCausal(Method):
     settings: MetaCausalSettings
     splittable = True
     head = "causal"
+    trains_on = (*RESTYLING, "blur", "noise")
     network: CausalNetwork
 
     def setup(self) -> None:

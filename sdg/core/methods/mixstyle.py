@@ -4,9 +4,10 @@ from torch import Tensor
 
 from sdg.core.data.augment import beta
 from sdg.core.data.bank import Batch
+from sdg.core.data.shifts import RESTYLING
 from sdg.core.method import Method, MethodSettings
+from sdg.core.methods._styles import style_layers, style_of
 from sdg.core.networks.adain import Features, tensors_of
-from sdg.core.styles import style_layers, style_of
 from sdg.settings import Fraction, Several
 
 
@@ -27,6 +28,7 @@ class MixStyle(Method):
     revision = 2
     replayable = splittable = True
     tasks = ("classification", "depth")
+    trains_on = RESTYLING
 
     def setup(self) -> None:
         self.layers = style_layers(self.network, self.settings.layers, stages=3)

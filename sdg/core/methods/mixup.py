@@ -17,7 +17,9 @@ class Mixup(Method):
     """Train on blends of two images from different domains, and of their labels (Xu et al. 2020)."""
 
     Settings = MixupSettings
+    settings: MixupSettings
     splittable = True
+    trains_on = ()
 
     def loss(self, batch: Batch) -> Tensor:
         images, labels = self.mix(batch)

@@ -11,7 +11,7 @@ from sdg.core.data.bank import Batch, Rows, send
 from sdg.core.engine.loop import Engine
 from sdg.core.losses import entropy, reverse_gradient
 from sdg.core.method import Method, MethodSettings
-from sdg.core.styles import style_layers, style_of
+from sdg.core.methods._styles import style_layers, style_of
 from sdg.errors import UserError
 from sdg.settings import Several
 
@@ -36,6 +36,7 @@ class Mmld(Method):
     Settings = MmldSettings
     settings: MmldSettings
     revision = 2
+    trains_on = ()
     domains: Tensor  # the cluster of each row of the bank
     rarity: Tensor  # each cluster's inverse size
 

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sdg.core.data.bank import Batch
+from sdg.core.data.shifts import RESTYLING
 from sdg.core.engine import processes
-from sdg.core.method import Method, MethodSettings
-from sdg.core.stylization import SMALL_IMAGE
+from sdg.core.method import SMALL_IMAGE, Method, MethodSettings
 
 SMOOTHNESS = 10  # the offsets' power spectrum falls with this power of the frequency
 
@@ -29,6 +29,7 @@ class ProRandConv(Method):
     Settings = ProRandConvSettings
     settings: ProRandConvSettings
     splittable = True
+    trains_on = RESTYLING
 
     @classmethod
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
@@ -38,13 +39,13 @@ class ProRandConv(Method):
         return self.task.loss(self.network(self.inputs(batch)), batch.labels.repeat(2))
 
     def inputs(self, batch: Batch) -> Tensor:
-        return torch.cat([self.view(batch.images), batch.images])
+        return torch.cat([self.filtered(batch.images), batch.images])
 
     def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
-        return [("filtered", self.view(batch.images)) for _ in range(4)]
+        return [("filtered", self.filtered(batch.images)) for _ in range(4)]
 
     @processes.same_draws()
-    def view(self, images: Tensor) -> Tensor:
+    def filtered(self, images: Tensor) -> Tensor:
         settings, device = self.settings, images.device
         with torch.autocast(device.type, enabled=False):
             kernel = _windowed_kernel(device)

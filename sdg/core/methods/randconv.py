@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sdg.core.data.bank import Batch
+from sdg.core.data.shifts import RESTYLING
 from sdg.core.engine import processes
 from sdg.core.losses import disagreement
 from sdg.core.method import Method, MethodSettings
@@ -36,6 +37,7 @@ class RandConv(Method):
     Settings = RandConvSettings
     settings: RandConvSettings
     splittable = True
+    trains_on = RESTYLING
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         logits = self.network(self.inputs(batch)).unflatten(0, (VIEWS, -1))
@@ -45,13 +47,13 @@ class RandConv(Method):
         }
 
     def inputs(self, batch: Batch) -> Tensor:
-        return torch.cat([self.view(batch.images) for _ in range(VIEWS)])
+        return torch.cat([self.filtered(batch.images) for _ in range(VIEWS)])
 
     def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
-        return [("filtered", self.view(batch.images)) for _ in range(4)]
+        return [("filtered", self.filtered(batch.images)) for _ in range(4)]
 
     @processes.same_draws()
-    def view(self, images: Tensor) -> Tensor:
+    def filtered(self, images: Tensor) -> Tensor:
         """The whole batch through one random filter, which acts on pixels in [−1, 1]."""
         side = self.settings.kernels[torch.randint(len(self.settings.kernels), ())]
         kernel = torch.randn(3, 3, side, side, device=images.device) / (3 * side * side) ** 0.5

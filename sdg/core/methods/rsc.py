@@ -7,7 +7,7 @@ from sdg.core.data.bank import Batch
 from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.method import Method, MethodSettings
-from sdg.core.styles import spatial_cuts
+from sdg.core.methods._styles import spatial_cuts
 from sdg.settings import Fraction
 
 
@@ -27,6 +27,7 @@ class Rsc(Method):
     settings: RscSettings
     revision = 2
     replayable = splittable = True
+    trains_on = ()
 
     def setup(self) -> None:
         last_cut, (last_name, last_block) = spatial_cuts(self.network)[-1], list(self.network.blocks.items())[-1]

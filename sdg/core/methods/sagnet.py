@@ -3,10 +3,11 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from sdg.core.data.bank import Batch
+from sdg.core.data.shifts import RESTYLING
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.method import Method, MethodSettings
-from sdg.core.networks.standardise import EPSILON
+from sdg.core.networks.instance_norm import EPSILON, inverse_deviation
 
 
 class SagNetSettings(MethodSettings):
@@ -18,7 +19,9 @@ class SagNet(Method):
     """Learn from content under random styles, and unlearn style (Nam et al. 2021), in DomainBed's form."""
 
     Settings = SagNetSettings
+    settings: SagNetSettings
     replayable = splittable = True
+    trains_on = RESTYLING
 
     def setup(self) -> None:
         self.style_head = nn.Linear(self.network.width, len(self.sources.classes))
@@ -47,7 +50,7 @@ def _split(features: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Each vector's content, the mean and variance that are its style, and a random partner for it."""
     variance, mean = torch.var_mean(features.float(), 1, keepdim=True)
     partners = torch.randperm(len(features), device=features.device)
-    return (features - mean) * (variance + EPSILON).rsqrt(), mean, variance, partners
+    return (features - mean) * inverse_deviation(variance), mean, variance, partners
 
 
 def randomise_style(features: Tensor) -> Tensor:

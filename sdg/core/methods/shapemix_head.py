@@ -8,8 +8,8 @@ from pydantic import Field
 from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
-from sdg.core.ridge import Ridge
-from sdg.core.views import ViewMethod, ViewSettings
+from sdg.core.methods._views import ViewMethod, ViewSettings
+from sdg.core.networks.ridge import Ridge
 
 SHRINKAGES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 MOST_HELD_OUT = 2000

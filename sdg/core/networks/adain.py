@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from sdg.core.networks.standardise import EPSILON
-from sdg.core.precision import widened
+from sdg.core.networks.instance_norm import EPSILON, centre_and_gain
 
 # What crosses a cut: one activation, or several where skip connections cross it too.
 Features = Tensor | tuple[Tensor, ...]
@@ -22,19 +21,16 @@ class AdaIN(nn.Module):
     def __init__(self, example: Tensor, channel_dim: int) -> None:
         super().__init__()
         channel_dim %= example.ndim
-        self.positions = [dim for dim in range(1, example.ndim) if dim != channel_dim]
+        self.positions = tuple(dim for dim in range(1, example.ndim) if dim != channel_dim)
         self.shape = [-1 if dim == channel_dim else 1 for dim in range(example.ndim)]
         self.scale = nn.Parameter(torch.ones(example.shape[channel_dim]))
         self.shift = nn.Parameter(torch.zeros(example.shape[channel_dim]))
         self.register_buffer("unit", torch.ones(()))
 
     def forward(self, features: Tensor) -> Tensor:
-        # Written out because torch's instance norm copies channels-last maps and is several times slower.
-        centred = features - features.mean(self.positions, keepdim=True)
-        wide = widened(centred)
-        variance = (wide * wide).mean(self.positions, keepdim=True).float()
-        gain = self.scale.view(self.shape) * (variance + EPSILON).rsqrt()
-        return torch.addcmul(self.shift.view(self.shape).to(centred.dtype), centred, gain.to(centred.dtype))
+        centred, gain = centre_and_gain(features, self.positions)
+        scale, shift = (self.scale.view(self.shape) * gain).to(centred.dtype), self.shift.view(self.shape)
+        return torch.addcmul(shift.to(centred.dtype), centred, scale).to(features.dtype)
 
     @torch.no_grad()
     def match(self, features: Tensor) -> None:

@@ -1,6 +1,6 @@
 """The model that is trained and shipped: a backbone, destylization at a cut, and a head."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, Self
 
 import torch
@@ -17,6 +17,8 @@ from sdg.settings import Settings, Size
 Head = Literal["linear", "gaussian", "causal"]
 # The cut before the backbone, where a style-transfer network takes the place of a destylizer.
 TRANSFER = "transfer"
+# From a block's name and its output, to the next block's input.
+Between = Callable[[str, Features], Features]
 
 
 class Blueprint(Settings):
@@ -48,14 +50,12 @@ class Network(nn.Module):
         self.destylizers = nn.ModuleDict()
 
         # One blank image tells the width at every cut, so backbones need not declare it.
-        features = torch.zeros(1, 3, *blueprint.size)
-        with torch.no_grad():
-            for name, block in self.blocks.eval().items():
-                features = block(features)
-                if name in blueprint.cuts and name != TRANSFER:
-                    self.destylizers[name] = Destylizer(features, self.backbone.channel_dim)
-        self.blocks.train()
-        self.width = features.shape[1]
+        outputs = self.outputs_of_blocks(torch.zeros(1, 3, *blueprint.size))
+        for name, features in outputs.items():
+            if name in blueprint.cuts and name != TRANSFER:
+                self.destylizers[name] = Destylizer(features, self.backbone.channel_dim)
+        *_, last = outputs.values()
+        self.width = last.shape[1]
         self.head = self._head()
 
     def _head(self) -> nn.Module:
@@ -69,14 +69,29 @@ class Network(nn.Module):
     def forward(self, images: Tensor) -> Any:
         return self.head(self.run(images))
 
-    def run(self, inputs: Any, after: str | None = None, until: str | None = None) -> Any:
-        """From images, or from what leaves the block `after`, to the end or to what leaves the block `until`."""
+    def run(
+        self, inputs: Any, after: str | None = None, until: str | None = None, between: Between | None = None
+    ) -> Any:
+        """From images, or from what leaves the block `after`, to the end or to what leaves the block `until`.
+
+        `between` follows each block, in place of `destylize`.
+        """
         features = self.normalise(inputs) if after is None else inputs
         for name in self._span(after, until):
-            features = self.blocks[name](features)
-            if name in self.destylizers:
-                features = self.destylizers[name](features)
+            features = (between or self.destylize)(name, self.blocks[name](features))
         return features
+
+    def destylize(self, block: str, features: Features) -> Features:
+        return self.destylizers[block](features) if block in self.destylizers else features
+
+    @torch.no_grad()
+    def outputs_of_blocks(self, images: Tensor) -> dict[str, Any]:
+        """What leaves each block in evaluation mode, with no destylizer at work."""
+        outputs: dict[str, Features] = {}
+        was_training = self.training
+        self.eval().run(images, between=outputs.setdefault)
+        self.train(was_training)
+        return outputs
 
     def comparable(self, features: Features, cut: str) -> Features:
         """What leaves a cut, on the scale for which the alignment's weight is meant."""
@@ -98,12 +113,13 @@ class Network(nn.Module):
     @torch.no_grad()
     def match_styles(self, images: Tensor) -> None:
         """Start each destylizer at the average style of `images`, which later layers already expect."""
-        self.eval()
-        features: Features = self.normalise(images)
-        for name, block in self.blocks.items():
-            features = block(features)
-            if name in self.destylizers and isinstance(destylizer := self.destylizers[name], Destylizer):
+
+        def match(block: str, features: Features) -> Features:
+            if block in self.destylizers and isinstance(destylizer := self.destylizers[block], Destylizer):
                 destylizer.match(features)
+            return features
+
+        self.eval().run(images, between=match)
         self.train()
 
     def batch_norms(self) -> list[nn.BatchNorm2d]:

@@ -13,11 +13,11 @@ from sdg.core.data.bank import Batch
 from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
-from sdg.core.losses import alignment, mmd
+from sdg.core.losses import alignment
+from sdg.core.methods._stylization import StylizingMethod
 from sdg.core.networks.adain import Features, tensors_of
 from sdg.core.search.loss_test import LossTest
 from sdg.core.search.settings import SearchSettings
-from sdg.core.stylization import StylizingMethod
 
 MOST_AT_ONCE = 10  # with more candidates, the choice wavers among neighbours
 
@@ -77,8 +77,7 @@ class GumbelSearch(StylizingMethod):
 
     def stylizer_loss(self, batch: Batch) -> dict[str, Tensor]:
         terms, embedding = self._terms(batch, self._draw_gates(), fresh=False)
-        opposed = {name: -value for name, value in terms.items()}
-        return opposed | {"mmd": self.settings.beta * mmd(*map(processes.whole, embedding.flatten(1).chunk(2)))}
+        return self.opposed(terms, *embedding.flatten(1).chunk(2))
 
     def _draw_gates(self) -> Tensor:
         with processes.same_draws():
@@ -94,13 +93,16 @@ class GumbelSearch(StylizingMethod):
     def _run(self, images: Tensor, gates: Tensor) -> tuple[Tensor, Tensor]:
         """The features with each destylizer opened by its gate, and the gated sum of their alignments."""
         cuts, _ = self.compared()
-        features, distances = self.network.normalise(images), []
-        for name, block in self.network.blocks.items():
-            features = block(features)
-            if name in cuts:
-                destylized, gate = self.network.destylizers[name](features), gates[cuts.index(name)]
-                distances.append(gate * alignment(self.network.comparable(destylized, name)))
-                features = _gated(features, destylized, gate)
+        distances = []
+
+        def gate(block: str, features: Features) -> Features:
+            if block not in cuts:
+                return features
+            destylized, opening = self.network.destylize(block, features), gates[cuts.index(block)]
+            distances.append(opening * alignment(self.network.comparable(destylized, block)))
+            return _gated(features, destylized, opening)
+
+        features = self.network.run(images, between=gate)
         return features, torch.stack(distances).sum()
 
     def score(self) -> dict[str, float]:

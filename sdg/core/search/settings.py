@@ -1,6 +1,6 @@
 from typing import Literal
 
-from sdg.core.stylization import StylizationSettings
+from sdg.core.methods._stylization import StylizationSettings
 from sdg.settings import Several
 
 

@@ -17,12 +17,13 @@ from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.engine.settings import Schedule
 from sdg.core.losses import alignment
+from sdg.core.method import SMALL_IMAGE
+from sdg.core.methods._stylization import StylizingMethod
 from sdg.core.networks.backbones.spec import Backbone
 from sdg.core.search.settings import SearchSettings
-from sdg.core.stylization import SMALL_IMAGE, StylizingMethod
 
 MOST_SCORED = 256  # held-out images of a trial
-CONFIDENCE = 0.9  # that a cut is worse than the best one, below which the two are tied
+CONFIDENCE = 0.95  # that a cut is worse than the best one, below which the two are tied
 
 STYLES: dict[str, Callable[[Tensor], Tensor]] = {
     "original": lambda images: images,
@@ -105,11 +106,10 @@ class Choice:
     standard_error: float  # of each score, for comparing it with the others
 
 
-def choose(scores: Mapping[str, Sequence[float]], cuts: Sequence[str]) -> Choice:
-    """From each candidate's score in each repeat. `cuts` are all of the backbone's, in running order.
+def choose(scores: Mapping[str, Sequence[float]]) -> Choice:
+    """From each candidate's score in each repeat. The candidates are in running order.
 
-    A tie goes to the cut nearest the middle of the network, and then to the earlier one: an early cut leaves styles
-    in the features, and a late one removes what the task needs.
+    A tie goes to the earliest cut. A later one removes more of what the task needs, so it must show that it pays.
     """
     from scipy.special import stdtrit
 
@@ -120,6 +120,5 @@ def choose(scores: Mapping[str, Sequence[float]], cuts: Sequence[str]) -> Choice
     error = math.sqrt(np.square(residuals).sum() / degrees / table.shape[1])
     means = dict(zip(scores, table.mean(1).tolist(), strict=True))
     margin = stdtrit(degrees, CONFIDENCE) * math.sqrt(2) * error
-    leaders = [cut for cut in cuts if cut in means and means[cut] >= max(means.values()) - margin]
-    cut = min(leaders, key=lambda cut: abs(cuts.index(cut) - (len(cuts) - 1) / 2))
-    return Choice(cut, leaders if len(leaders) > 1 else [], means, error)
+    leaders = [cut for cut, mean in means.items() if mean >= max(means.values()) - margin]
+    return Choice(leaders[0], leaders if len(leaders) > 1 else [], means, error)

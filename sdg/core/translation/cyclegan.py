@@ -12,7 +12,7 @@ from sdg.core.data.sources import Sources
 from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
-from sdg.core.networks.discriminators import PatchDiscriminator
+from sdg.core.translation.discriminators import PatchDiscriminator
 from sdg.core.translation.gan import LARGEST_GRADIENT, Gan, GanSettings
 
 

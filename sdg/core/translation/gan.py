@@ -101,4 +101,4 @@ def faults(images: Tensor, translations: Tensor, real_targets: Tensor) -> list[s
 
     collapsed = variety(translations) < COLLAPSED_BELOW * variety(real_targets)
     inverted = F.cosine_similarity(shading(images), shading(translations)).mean() < INVERTED_BELOW
-    return ["has collapsed to one picture"] * bool(collapsed) + ["inverts light and dark"] * bool(inverted)
+    return ["has collapsed to one image"] * bool(collapsed) + ["inverts light and dark"] * bool(inverted)

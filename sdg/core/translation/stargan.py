@@ -12,8 +12,8 @@ from sdg.core.data.bank import Batch
 from sdg.core.data.sources import Sources
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
-from sdg.core.networks.discriminators import Critic
 from sdg.core.precision import outside_fp16
+from sdg.core.translation.discriminators import Critic
 from sdg.core.translation.gan import LARGEST_GRADIENT, Gan, GanSettings
 
 PENALTY = 10.0

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from sdg.core.data.bank import ImageBank, Rows, resize, send, to_bytes, to_float
-from sdg.core.networks.generator import Generator
+from sdg.core.translation.generator import Generator
 from sdg.settings import Settings, Size
 
 Kind = Literal["cyclegan", "stargan"]
@@ -52,11 +52,11 @@ class Translator(nn.Module):
 
 
 def targets_of(source: str, domains: tuple[str, ...]) -> list[str]:
-    """The domains of a source's views, in order."""
+    """The domains that a source's images are translated into, in order."""
     return [domain for domain in domains if domain != source]
 
 
-class LiveView:
+class LiveTranslation:
     """Stands in for a column of cached translations, and computes the rows that are asked for."""
 
     def __init__(

@@ -2,59 +2,53 @@
 
 import heapq
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from sdg.artifacts.draft import Draft
-from sdg.core.calibration import calibration_error
+from sdg.artifacts.kinds import CLASS_SCORES, MISTAKES, PREDICTIONS, Measurement
 from sdg.core.data.bank import to_pixels
 from sdg.core.networks.network import Network
+from sdg.datasets.decode import Pixels
+from sdg.datasets.prepared import Dataset, class_key
+from sdg.display.progress import track
+from sdg.display.sheets import gallery
+from sdg.display.spreadsheet import to_csv
+from sdg.display.text import printable
 from sdg.errors import UserError, listed
-from sdg.stages.datasets import Dataset, class_key
-from sdg.stages.decode import Pixels
+from sdg.models.calibration import calibration_error
+from sdg.models.file import inferring
 from sdg.stages.evaluate.targets import Target, prepared_target
-from sdg.stages.models import inferring
-from sdg.stages.progress import track
-from sdg.stages.sheets import gallery
-from sdg.stages.spreadsheet import to_csv
-from sdg.stages.text import printable
 
-MISTAKES = "mistakes.png"
 MISTAKES_SHOWN = 48  # shared among the targets
-
-Score = dict[str, Any]
 
 
 class Mistake(NamedTuple):
     confidence: float
-    place: int  # among the target's scored pictures
+    position: int  # among the target's scored images
     pixels: Pixels
-
-
-def score_classifier(draft: Draft, network: Network, dataset: Dataset, targets: Sequence[str]) -> list[Score]:
-    return score_targets(draft, network, targets_in(dataset, targets, network))
 
 
 def targets_in(dataset: Dataset, domains: Sequence[str], network: Network) -> list[Target]:
     return [prepared_target(dataset, [domain], network.blueprint.size, network.mean.device) for domain in domains]
 
 
-def score_targets(draft: Draft, network: Network, targets: Sequence[Target]) -> list[Score]:
+def score_targets(draft: Draft, network: Network, targets: Sequence[Target]) -> list[Measurement]:
     truths = [_true_classes(network, target) for target in targets]
     shown = max(1, MISTAKES_SHOWN // len(targets))
     with track("scoring", sum(map(len, truths))) as advance:
         results = [_predict(network, *pair, shown, advance) for pair in zip(targets, truths, strict=True)]
     frame = pd.concat(part for part, _ in results)
-    draft.write("predictions.csv", to_csv(frame))
+    draft.write(PREDICTIONS, to_csv(frame))
 
     hits = frame.assign(hit=100.0 * (frame["label"] == frame["predicted"]))
     by_class = hits.groupby(["domain", "label"])["hit"].agg(accuracy="mean", n="size")
-    draft.write("classes.csv", to_csv(by_class.reset_index()))
+    draft.write(CLASS_SCORES, to_csv(by_class.reset_index()))
 
-    pictures = [(mistake.pixels, _caption(part.iloc[mistake.place])) for part, worst in results for mistake in worst]
-    draft.write(MISTAKES, gallery("The most confident mistakes" if pictures else "No mistakes", pictures))
+    images = [(mistake.pixels, _caption(part.iloc[mistake.position])) for part, worst in results for mistake in worst]
+    draft.write(MISTAKES, gallery("The most confident mistakes" if images else "No mistakes", images))
     return [
         {"target": target.name, "metric": metric, "value": value, "n": len(part)}
         for target, (part, _) in zip(targets, results, strict=True)
@@ -72,7 +66,7 @@ def _metrics(predictions: pd.DataFrame) -> dict[str, float]:
 
 
 def _true_classes(network: Network, target: Target) -> list[int]:
-    """The model's number for each scored picture's class. Classes are matched by name, never by number."""
+    """The model's number for each scored image's class. Classes are matched by name, never by number."""
     labels = [target.labels[row] for row in target.rows.tolist()]
     known = {class_key(name): number for number, name in enumerate(network.blueprint.classes)}
     if strangers := sorted(name for name in set(labels) if class_key(name) not in known):
@@ -95,11 +89,11 @@ def _predict(
         best = network(images.to(network.mean.device)).softmax(1).max(1)
         confidences += best.values.tolist()
         predicted += best.indices.tolist()
-        wrong = (place for place in range(start, len(predicted)) if predicted[place] != truths[place])
-        for place in heapq.nlargest(shown, wrong, key=confidences.__getitem__):
-            if len(worst) < shown or confidences[place] > worst[0].confidence:
+        wrong = (position for position in range(start, len(predicted)) if predicted[position] != truths[position])
+        for position in heapq.nlargest(shown, wrong, key=confidences.__getitem__):
+            if len(worst) < shown or confidences[position] > worst[0].confidence:
                 keep = heapq.heappush if len(worst) < shown else heapq.heapreplace
-                keep(worst, Mistake(confidences[place], place, to_pixels(images[place - start])))
+                keep(worst, Mistake(confidences[position], position, to_pixels(images[position - start])))
         advance(len(images))
     classes = network.blueprint.classes
     frame = pd.DataFrame(

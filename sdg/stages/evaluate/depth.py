@@ -10,16 +10,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sdg.artifacts.draft import Draft
+from sdg.artifacts.kinds import DEPTH_MAPS, IMAGE_SCORES, Measurement
 from sdg.core.data.bank import Rows, to_pixels
 from sdg.core.networks.network import Network
 from sdg.core.tasks.depth import depth_metrics
+from sdg.datasets.decode import Pixels
+from sdg.datasets.loading import load_bank
+from sdg.datasets.prepared import Dataset, scored_rows
+from sdg.display.progress import track
+from sdg.display.sheets import sheet
+from sdg.display.spreadsheet import to_csv
 from sdg.errors import UserError
-from sdg.stages.banks import load_bank
-from sdg.stages.datasets import Dataset, scored_rows
-from sdg.stages.decode import Pixels
-from sdg.stages.progress import track
-from sdg.stages.sheets import sheet
-from sdg.stages.spreadsheet import to_csv
 
 NEAREST = 0.001  # metres
 # Top, bottom, left and right, as shares of the truth's height and width.
@@ -28,9 +29,10 @@ DRAWN = 4  # images of each domain in the sheet
 
 
 @torch.inference_mode()
-def score_depth(draft: Draft, network: Network, dataset: Dataset, targets: Sequence[str]) -> list[dict[str, Any]]:
+def score_depth(draft: Draft, network: Network, dataset: Dataset, targets: Sequence[str]) -> list[Measurement]:
     crop, cap = dataset.depth["crop"], dataset.depth["cap"]
-    scores, tables, pictures = [], [], []
+    scores: list[Measurement] = []
+    tables, images = [], []
     with track("scoring", sum(dataset.domains[domain].scored for domain in targets)) as advance:
         for domain in targets:
             rows, names = scored_rows(dataset.index(domain)["splits"]), dataset.file_names(domain)
@@ -40,7 +42,7 @@ def score_depth(draft: Draft, network: Network, dataset: Dataset, targets: Seque
                 if metrics := score_map(predicted, truth, crop, cap):
                     by_file.append({"domain": domain, "file": names[row], **metrics})
                 if row in drawn:
-                    pictures.append((domain, [to_pixels(image), *_colour(predicted, truth, cap)]))
+                    images.append((domain, [to_pixels(image), *_colour(predicted, truth, cap)]))
                 advance(1)
             if not by_file:
                 raise UserError(
@@ -49,17 +51,22 @@ def score_depth(draft: Draft, network: Network, dataset: Dataset, targets: Seque
                 )
             tables.append(table := pd.DataFrame(by_file))
             means = table.mean(numeric_only=True).items()
-            scores += [{"target": domain, "metric": name, "value": value, "n": len(table)} for name, value in means]
+            scores += [
+                {"target": domain, "metric": str(name), "value": value, "n": len(table)} for name, value in means
+            ]
 
-    draft.write("images.csv", to_csv(pd.concat(tables)))
-    draft.write("depth.png", sheet(pictures, ("image", "predicted", "truth")))
-    draft.summary["depth"] = {
-        "crop": crop,
-        "caps": [NEAREST, cap],
+    draft.write(IMAGE_SCORES, to_csv(pd.concat(tables)))
+    draft.write(DEPTH_MAPS, sheet(images, ("image", "predicted", "truth")))
+    return scores
+
+
+def scoring_protocol(dataset: Dataset, targets: Sequence[str]) -> dict[str, Any]:
+    return {
+        "crop": dataset.depth["crop"],
+        "caps": [NEAREST, dataset.depth["cap"]],
         "scaling": "none",
         "ground_truth": {domain: dataset.depth["ground_truth"][domain] for domain in targets},
     }
-    return scores
 
 
 def score_map(predicted: Tensor, truth: Tensor, crop: str, cap: float) -> dict[str, float]:

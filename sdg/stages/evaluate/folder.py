@@ -1,4 +1,4 @@
-"""A labelled folder as targets, decoded as the model's training pictures were."""
+"""A labelled folder as targets, decoded as the model's training images were."""
 
 import math
 import shutil
@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sdg.core.data.bank import Column, ImageBank
+from sdg.core.data.bank import ImageBank, ShardedArray
+from sdg.datasets.decode import Unreadable
+from sdg.datasets.prepared import content_key, scored_rows
+from sdg.datasets.sample import Sample
+from sdg.display.progress import track
+from sdg.display.text import printable
 from sdg.errors import UserError
-from sdg.stages.datasets import content_key, scored_rows
-from sdg.stages.decode import Unreadable
+from sdg.models.predictor import Model
 from sdg.stages.evaluate.targets import Target
-from sdg.stages.predictor import Model
-from sdg.stages.progress import track
-from sdg.stages.sources.sample import Sample
-from sdg.stages.text import printable
 
 
 def decode_targets(model: Model, domains: dict[str, list[Sample]], scratch: Path) -> list[Target]:
@@ -34,7 +34,7 @@ def _decode(model: Model, name: str, samples: Sequence[Sample], file: Path, unre
     shape = (count, *model.decoding.size, 3)
     # Writing to a memory map on a full disk kills the process.
     if math.prod(shape) > shutil.disk_usage(file.parent).free:
-        raise UserError(f"The decoded pictures do not fit in {file.parent}. Set TMPDIR to a folder with more room.")
+        raise UserError(f"The decoded images do not fit in {file.parent}. Set TMPDIR to a folder with more room.")
     images = np.memmap(file, np.uint8, "w+", shape=shape)
     keys, zeros = np.zeros((2, count), np.int64)
     with track(f"decoding {name}", count) as advance:
@@ -44,6 +44,6 @@ def _decode(model: Model, name: str, samples: Sequence[Sample], file: Path, unre
             else:
                 images[row], keys[row] = pixels, content_key(pixels.data)
             advance()
-    bank = ImageBank(Column([images]), Column([zeros]), zeros, model.size, model.device)
+    bank = ImageBank(ShardedArray([images]), ShardedArray([zeros]), zeros, model.size, model.device)
     files, labels = [sample.file_name for sample in samples], [sample.label for sample in samples]
     return Target(name, bank, files, labels, keys, scored_rows(np.array([s.splits for s in samples], np.uint8)))

@@ -1,4 +1,4 @@
-"""Finding a run's training pictures in data that goes by another name."""
+"""Finding a run's training images in data that goes by another name."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional as F
 
+from sdg.datasets.prepared import Dataset, class_key
 from sdg.errors import UserError
-from sdg.stages.datasets import Dataset, class_key
 from sdg.stages.evaluate.targets import Target, prepared_target
 
 THUMBNAIL = (8, 8)
@@ -20,24 +20,24 @@ SAME_PICTURE = 1 / 255  # the mean difference between thumbnails that resizing s
 def unseen_parts(
     targets: Sequence[Target], training: Dataset, sources: Sequence[str]
 ) -> tuple[list[Target], list[str]]:
-    """The targets without any picture of the source domains, and a note on each that lost some."""
+    """The targets without any image of the source domains, and a note on each that lost some."""
     known = prepared_target(training, sources, THUMBNAIL, torch.device("cpu"))
     kept, notes = [], []
     for target in targets:
         seen = np.isin(target.keys[target.rows], known.keys) | _are_resized_copies(target, known)
         if seen.all() or (seen.any() and training.task == "depth"):  # depth is scored by whole domains
-            notes.append(f"Left out {target.name}: {seen.sum():,} of its {len(seen):,} pictures are source images.")
+            notes.append(f"Left out {target.name}: {seen.sum():,} of its {len(seen):,} images are source images.")
             continue
         if seen.any():
-            notes.append(f"Left out {seen.sum():,} pictures of {target.name} that are source images.")
+            notes.append(f"Left out {seen.sum():,} images of {target.name} that are source images.")
         kept.append(target.without(seen))
     if not kept:
-        raise UserError("These pictures are the run's source images. Name others with --dataset or --from.")
+        raise UserError("These images are the run's source images. Name others with --dataset or --from.")
     return kept, notes
 
 
 def _are_resized_copies(target: Target, known: Target) -> NDArray[np.bool_]:
-    """Pictures with a source's class, file name and look. Only those that share a name are read."""
+    """Images with a source's class, file name and look. Only those that share a name are read."""
     sizes = {one.bank.images.shards[0].shape[1:3] for one in (target, known)}
     namesakes: dict[str, list[int]] = {}
     for row, file in enumerate(known.files if len(sizes) > 1 else ()):  # at one size, the keys are exact

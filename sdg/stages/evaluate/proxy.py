@@ -1,4 +1,4 @@
-"""Evidence with no target domain: held-out source images under shifts that the run did not train on."""
+"""A stand-in for a target domain: held-out source images under shifts that the run did not train on."""
 
 import zlib
 from collections.abc import Iterator, Mapping
@@ -10,29 +10,19 @@ import torch
 from torch import Tensor, nn
 
 from sdg.artifacts.draft import Draft
+from sdg.artifacts.kinds import Measurement
 from sdg.core.data.shifts import SHIFTS
+from sdg.core.methods import find_method, method_names
 from sdg.core.networks.network import Network
+from sdg.datasets.loading import load_sources
+from sdg.datasets.prepared import Dataset, Split, rows_in
 from sdg.errors import UserError
-from sdg.stages.banks import load_sources
-from sdg.stages.datasets import Dataset, Split, rows_in
-from sdg.stages.evaluate.classification import Score, score_targets
+from sdg.stages.evaluate.classification import score_targets
 from sdg.stages.evaluate.targets import Target, prepared_target
 
 METRIC = "proxy_accuracy"
 CLEAN = "clean"
 MOST_IMAGES = 2000
-
-_RESTYLING = ("colour", "lighting", "style")
-# The families that each method makes, or imitates in its features, while it trains.
-TRAINED_ON: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("erm", "mixup", "cutmix", "cutout", "rsc", "mmld"), ()),
-    **dict.fromkeys(("stydesty", "l2d", "randconv", "prorandconv"), _RESTYLING),
-    **dict.fromkeys(("cyclemix", "mixstyle", "sagnet", "cirl"), _RESTYLING),
-    **dict.fromkeys(("ada", "me-ada", "m-ada"), ("noise",)),
-    **dict.fromkeys(("shapemix", "shapemix-head"), (*_RESTYLING, "blur")),
-    "jigen": ("colour",),
-    "meta-causal": (*_RESTYLING, "blur", "noise"),
-}
 
 
 @dataclass(frozen=True)
@@ -40,28 +30,36 @@ class Shifted(Target):
     family: str = CLEAN
 
     def images(self, network: nn.Module | None = None) -> Iterator[Tensor]:
-        """The seed is the family's alone, so every run on these pictures meets the same shifts."""
+        """The seed is the family's alone, so every run on these images meets the same shifts."""
         random = torch.Generator().manual_seed(zlib.crc32(self.family.encode()))
         batches = super().images(network)
         return (images if self.family == CLEAN else SHIFTS[self.family](images, random) for images in batches)
 
 
-def score_proxy(draft: Draft, network: Network, dataset: Dataset, settings: Mapping[str, Any]) -> list[Score]:
+def score_proxy(
+    draft: Draft, network: Network, dataset: Dataset, settings: Mapping[str, Any]
+) -> tuple[list[Measurement], list[str]]:
+    """The accuracy under each family of shifts, and notes on the families."""
     held_out, reasons = _held_out(dataset, settings["source"], network.blueprint.size), left_out(settings)
     notes = [f"Left out {family}: {reason}." for family, reason in reasons.items()]
-    if settings["method"] not in TRAINED_ON:
+    if _trained_on(settings) is None:
         notes.append(f"sdg does not know which of these shifts {settings['method']} trains on. Discount any it does.")
-    draft.summary["notes"] += notes
     families = {f"proxy: {family}": family for family in (CLEAN, *SHIFTS) if family not in reasons}
     targets = [Shifted(**vars(replace(held_out, name=name)), family=family) for name, family in families.items()]
     scores = score_targets(draft, network, targets)
-    return [s | {"target": families[s["target"]], "metric": METRIC} for s in scores if s["metric"] == "accuracy"]
+    accuracies = [score for score in scores if score["metric"] == "accuracy"]
+    return [{**score, "target": families[score["target"]], "metric": METRIC} for score in accuracies], notes
+
+
+def _trained_on(settings: Mapping[str, Any]) -> tuple[str, ...] | None:
+    """None if that is not known, as for a user's own method, whose file need not be at hand."""
+    name = settings["method"]
+    return find_method(name).shifts_trained_on(settings) if name in method_names() else None
 
 
 def left_out(settings: Mapping[str, Any]) -> dict[str, str]:
     """The families that say nothing about this run, each with the reason."""
-    covered = () if settings.get("stylizer") == "none" else TRAINED_ON.get(settings["method"], ())
-    reasons = dict.fromkeys(covered, f"{settings['method']} trains on such changes")
+    reasons = dict.fromkeys(_trained_on(settings) or (), f"{settings['method']} trains on such changes")
     for setting, families in {"jitter": ("colour", "lighting"), "hue": ("colour",), "greyscale": ("colour",)}.items():
         if settings[setting]:
             reasons |= dict.fromkeys(families, f"the run trained with {setting}={settings[setting]}")
@@ -76,12 +74,12 @@ def _held_out(dataset: Dataset, sources: list[str], size: tuple[int, int]) -> Ta
     """On the CPU, so that the batches and the draws are the same on every device."""
     cpu = torch.device("cpu")
     target, split = prepared_target(dataset, sources, size, cpu), load_sources(dataset, sources, size, cpu)
-    # A test split counts too, where it does not repeat the training pictures.
+    # A test split counts too, where it does not repeat the training images.
     test = rows_in(np.concatenate([dataset.index(name)["splits"] for name in sources]), Split.TEST)
     rows = np.union1d(split.validation, test[~np.isin(target.keys[test], target.keys[split.train])])
     if not len(rows):
         raise UserError(
-            "The run was trained on every picture, so none is left to score. Give a labelled folder with --from, "
+            "The run was trained on every image, so none is left to score. Give a labelled folder with --from, "
             "or prepare the data with --set validation=0.1 and train again."
         )
     # The keys are hashes, so the smallest make a fair sample.

@@ -1,4 +1,4 @@
-"""The labelled pictures that a classifier is scored on."""
+"""The labelled images that a classifier is scored on."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sdg.core.data.bank import ImageBank, Rows
-from sdg.stages.banks import load_bank
-from sdg.stages.datasets import Dataset, scored_rows
+from sdg.datasets.loading import load_bank
+from sdg.datasets.prepared import Dataset, scored_rows
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from sdg.stages.report.labels import label, named_settings, natural_order
 from sdg.stages.report.published import PublishedColumn, published_columns
-from sdg.stages.report.scores import ACCURACY, CLEAN, DEPTH_METRICS, PROXY, Cell, Score
+from sdg.stages.report.scores import ACCURACY, CLEAN, CONTROL, DEPTH_METRICS, PROXY, Cell, Score
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -37,7 +37,7 @@ class Column:
     def __init__(self, label: str, named: Collection[str], scores: list[Score]) -> None:
         self.label, self.named, self.scores = label, named, scores
         self.method, self.configuration = scores[0].method, scores[0].configuration
-        self.departures: dict[str, Any] = scores[0].trained["departures"]
+        self.changed_settings: dict[str, Any] = scores[0].trained["departures"]
         # Scores come newest first, so the newest has the last word.
         self.kept = {(score.cell, score.seed): score for score in reversed(scores)}
         self.seeds = sorted({score.seed for score in scores})
@@ -84,7 +84,7 @@ class Comparison:
             Column(text if uses[text] == 1 else f"{text} [{variant}]", named[variant], variants[variant])
             for variant, text in labels.items()
         ]
-        return sorted(columns, key=lambda column: (column.method != "erm", natural_order(column.label)))
+        return sorted(columns, key=lambda column: (column.method != CONTROL, natural_order(column.label)))
 
     @cached_property
     def benchmark(self) -> list[PublishedColumn]:
@@ -128,7 +128,7 @@ class Comparison:
         lineup: list[Column | PublishedColumn] = [*self.columns]
         for paper in self.benchmark:
             if paper.table.backbone == self.backbone and any(set(self.cells) >= cells for cells in paper.figures):
-                runs = [column for column in self.columns if paper.applies_to(column.configuration, column.departures)]
+                runs = [column for column in self.columns if paper.applies_to(column.scores[0])]
                 if runs:
                     lineup.insert(lineup.index(runs[0]) + 1, paper)
         return lineup

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from sdg.artifacts.kinds import always_has_cut
 from sdg.settings import as_written
 from sdg.stages.report.scores import TUNED, Score
 
@@ -14,7 +15,6 @@ TRAINING_SETTINGS = frozenset(
     | {"optimizer", "lr", "momentum", "weight_decay", "schedule"}
     | {"flip", "crop", "shift", "rotate", "jitter", "hue", "greyscale"}
 )
-ALWAYS_CUT = "stydesty"  # for which a cut is no addition
 
 
 def label(method: str, settings: Mapping[str, Any], *more: str) -> str:
@@ -22,27 +22,28 @@ def label(method: str, settings: Mapping[str, Any], *more: str) -> str:
     return f"{method} ({details})" if details else method
 
 
-def defining_settings(configuration: Mapping[str, Any], departures: Collection[str]) -> dict[str, Any]:
+def defining_settings(score: Score) -> dict[str, Any]:
     """The settings by which a run is not the plain method."""
+    configuration, changed = score.configuration, score.trained["departures"]
 
     def defines(name: str, value: Any) -> bool:
         if TUNED in (name, value):
             return name == TUNED
         match name:
             case "cut":
-                return bool(value) and configuration["method"] != ALWAYS_CUT
+                return bool(value) and not always_has_cut(score.trained)
             case "selection":
                 return value in ("average", "swad")
             case "weights" | "semantic_weights":
-                return value is None and name in departures
-        return name in departures and name not in TRAINING_SETTINGS
+                return value is None and name in changed
+        return name in changed and name not in TRAINING_SETTINGS
 
     return {name: value for name, value in configuration.items() if defines(name, value)}
 
 
 def named_settings(variants: Mapping[str, Score]) -> dict[str, dict[str, Any]]:
     """For each variant, its defining settings and those in which it differs from others that have the same."""
-    defining = {key: defining_settings(run.configuration, run.trained["departures"]) for key, run in variants.items()}
+    defining = {key: defining_settings(run) for key, run in variants.items()}
     full, short = {}, {}
     for key, run in variants.items():
         alike = [

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sdg.artifacts.kinds import EVALUATION
 from sdg.errors import listed
 from sdg.settings import as_written
 from sdg.stages.report.comparisons import DEPTH, Column, Comparison, grouped
@@ -86,7 +87,7 @@ def _facts(column: Column) -> list[str]:
     stated = {"steps", "batch_size", "size", "selection", "cut", "seed", "backbone", *column.named}
     stated.update(configuration.get(TUNED, ()))
     facts = ["{steps} steps of {batch_size}".format_map(configuration), f"{configuration['size']} px"]
-    facts += [f"{name}={as_written(configuration[name])}" for name in column.departures if name not in stated]
+    facts += [f"{name}={as_written(configuration[name])}" for name in column.changed_settings if name not in stated]
     if configuration["cut"] == "searched":
         cuts = grouped(column.kept.values(), lambda score: score.cut)
         places = [f"{cut} for {' and '.join(sorted({score.source for score in cuts[cut]}))}" for cut in sorted(cuts)]
@@ -147,12 +148,12 @@ def _repeats(column: Column) -> str:
 
 
 def _evaluation_notes(comparison: Comparison) -> Iterator[str]:
-    """What `evaluate` remarked on, such as pictures that it left out."""
+    """What `evaluate` remarked on, such as images that it left out."""
     remarks = [
         (note, column.label)
         for column in comparison.columns
         for score in column.kept.values()
-        for note in score.evaluation.summary.get("notes", ())
+        for note in EVALUATION.summary(score.evaluation).get("notes", ())
         if not (comparison.measure == PROXY and note.startswith("Left out"))
     ]
     for note, pairs in grouped(dict.fromkeys(remarks), lambda pair: pair[0]).items():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.files import value_digest
+from sdg.artifacts.kinds import EVALUATION, ScoredRun
 from sdg.settings import as_written
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ PUBLIC_COLUMNS = [
     *("protocol", "selection", "cut", "variant", "run", "evaluation", "scoring", "irregularities", "tuned"),
 ]
 ACCURACY, PROXY = "accuracy", "proxy_accuracy"
+CONTROL = "erm"  # the method that every other is compared with
 CLEAN = "clean"  # the proxy's target that has no shift
 TUNED = "tuned"  # stands in a configuration for each value that was chosen on source validation
 DEPTH_METRICS = ("delta1", "delta2", "delta3", "abs_rel", "sq_rel", "rmse", "rmse_log")
@@ -54,9 +56,8 @@ class Score:
         return Cell(self.source, self.target, self.metric)
 
     @property
-    def trained(self) -> dict[str, Any]:
-        """The evaluation's copy of the run's settings and summary."""
-        return self.evaluation.summary["run"]
+    def trained(self) -> ScoredRun:
+        return EVALUATION.summary(self.evaluation)["run"]
 
     @property
     def tuning(self) -> dict[str, Any]:
@@ -98,7 +99,8 @@ def score_rows(scores: Iterable[Score]) -> list[list[Any]]:
 
 
 def _scores_of(evaluation: Artifact) -> Iterator[Score]:
-    summary, run = evaluation.summary, evaluation.summary["run"]
+    summary = EVALUATION.summary(evaluation)
+    run = summary["run"]
     settings, tuning = run["settings"], tuning_of(evaluation)
     configuration = _configuration(run) | _hidden_by(tuning, run)
     shared: dict[str, Any] = {name: settings[name] for name in ("method", "backbone", "seed", "selection")} | {
@@ -116,9 +118,8 @@ def _scores_of(evaluation: Artifact) -> Iterator[Score]:
     # A proxy is measured on the run's own data, whichever data set the evaluation is of.
     proxy: dict[str, Any] = shared | {"dataset": settings["dataset"], "protocol": "proxy"}
     for score in summary["scores"]:
-        measured = {name: score[name] for name in ("target", "metric", "value", "n")}
         scoring = _scoring(summary.get("depth", {}), score["target"])
-        yield Score(**(proxy if score["metric"] == PROXY else shared), **measured, scoring=scoring)
+        yield Score(**(proxy if score["metric"] == PROXY else shared), **score, scoring=scoring)
 
 
 def _scoring(depth: dict[str, Any], target: str) -> str:
@@ -128,15 +129,15 @@ def _scoring(depth: dict[str, Any], target: str) -> str:
 
 
 def _protocol(evaluation: Artifact) -> str:
-    settings = evaluation.summary["run"]["settings"]
+    settings = EVALUATION.summary(evaluation)["run"]["settings"]
     if len(settings["source"]) == 1:
         return "single-source"
-    targets = {score["target"] for score in evaluation.summary["scores"] if score["metric"] != PROXY}
+    targets = {score["target"] for score in EVALUATION.summary(evaluation)["scores"] if score["metric"] != PROXY}
     own_data = settings["dataset"] == evaluation.settings["dataset"]
     return "leave-one-out" if own_data and len(targets) == 1 else "multi-source"
 
 
-def _configuration(run: dict[str, Any]) -> dict[str, Any]:
+def _configuration(run: ScoredRun) -> dict[str, Any]:
     """All that made a run, except the seed and the sources."""
 
     def shared(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -150,7 +151,7 @@ def _configuration(run: dict[str, Any]) -> dict[str, Any]:
     return configuration
 
 
-def _hidden_by(tuning: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
+def _hidden_by(tuning: dict[str, Any], run: ScoredRun) -> dict[str, Any]:
     """Winners of one space share a column whatever values they won with, and never one with untuned runs."""
     if not tuning:
         return {}

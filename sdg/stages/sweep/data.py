@@ -3,12 +3,12 @@
 from filelock import FileLock
 
 from sdg.artifacts.store import StrPath, slug
-from sdg.stages.datasets import Dataset, Domain, find_dataset, versions
-from sdg.stages.job import Workspace
-from sdg.stages.prepare import data_settings, prepare_data
-from sdg.stages.progress import say
-from sdg.stages.sources import BENCHMARKS
-from sdg.stages.sweep.notes import notes_folder
+from sdg.datasets.benchmarks import BENCHMARKS
+from sdg.datasets.prepared import Dataset, Domain, find_dataset, versions
+from sdg.display.progress import say
+from sdg.jobs.job import Workspace
+from sdg.stages.prepare_data.command import data_settings, prepare_data
+from sdg.stages.sweep.ledger import bookkeeping_folder
 from sdg.stages.sweep.preset import Preset
 
 
@@ -22,7 +22,7 @@ def data_for(
     if ready and (dry_run or not (path or lists)):
         return ready[0]
     if not dry_run:
-        with FileLock(notes_folder(workspace) / f"{slug(name)}.lock"):  # another copy of the sweep waits its turn
+        with FileLock(bookkeeping_folder(workspace) / f"{slug(name)}.lock"):  # another copy of the sweep waits its turn
             return Dataset.of(prepare_data(workspace, name, path, preset.data, lists))
     if name not in BENCHMARKS:
         return find_dataset(workspace, name)

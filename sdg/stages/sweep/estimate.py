@@ -6,55 +6,55 @@ from contextlib import suppress
 
 from sdg.artifacts.files import write_atomically
 from sdg.core.engine.device import describe_device, select_device
+from sdg.display.progress import say
 from sdg.errors import Paused
-from sdg.stages.job import Workspace
-from sdg.stages.progress import say
-from sdg.stages.sweep.notes import timings_file
-from sdg.stages.sweep.tasks import Task
+from sdg.jobs.job import Workspace
+from sdg.stages.sweep.ledger import timings_file
 from sdg.stages.sweep.tuning import Choice
+from sdg.stages.sweep.work_items import WorkItem
 
 
-def time_tasks(workspace: Workspace, tasks: list[Task], remember: bool) -> tuple[str, dict[str, float]]:
-    """The device's name, and each task's seconds on it. A sweep that is started again does not measure again."""
+def time_items(workspace: Workspace, items: list[WorkItem], remember: bool) -> tuple[str, dict[str, float]]:
+    """The device's name, and each item's seconds on it. A sweep that is started again does not measure again."""
     device, path = describe_device(select_device(workspace.device)), timings_file(workspace)
     known: dict[str, dict[str, float]] = {}
     with suppress(OSError, ValueError):
         known = json.loads(path.read_bytes())
     seconds = known.setdefault(device, {})
-    if untimed := [task for task in tasks if task.id not in seconds]:
+    if untimed := [item for item in items if item.id not in seconds]:
         say(f"Timing a few steps on {device}")
         # Each trial is taken to cost as much a step as the first, since there can be thousands.
-        first = {need: task.trials[0] for task in tasks if isinstance(task, Choice) for need in task.needs}
-        for task in untimed:
+        first = {need: item.trials[0] for item in items if isinstance(item, Choice) for need in item.needs}
+        for item in untimed:
             try:
-                seconds[task.id] = _seconds(workspace, task, first.get(task.id, task))
+                seconds[item.id] = _seconds(workspace, item, first.get(item.id, item))
             except Paused:
                 raise
             except Exception as error:  # the job itself will fail, without holding up the others
-                say(f"{task.title}: cannot be timed. {error}")
+                say(f"{item.title}: cannot be timed. {error}")
         if remember:
             path.parent.mkdir(exist_ok=True)
             write_atomically(path, json.dumps(known))
-    return device, {task.id: seconds[task.id] for task in tasks if task.id in seconds}
+    return device, {item.id: seconds[item.id] for item in items if item.id in seconds}
 
 
-def _seconds(workspace: Workspace, task: Task, like: Task) -> float:
-    if isinstance(task, Choice):
-        return task.trials[0].run.jobs(workspace)[-1].estimate()
-    job, timed = task.job(workspace), like.job(workspace)
+def _seconds(workspace: Workspace, item: WorkItem, like: WorkItem) -> float:
+    if isinstance(item, Choice):
+        return item.trials[0].run.jobs(workspace)[-1].estimate()
+    job, timed = item.job(workspace), like.job(workspace)
     return timed.estimate() * job.recipe.settings.get("steps", 1) / timed.recipe.settings.get("steps", 1)
 
 
-def time_to_finish(tasks: list[Task], seconds: dict[str, float], parallelism: int) -> float:
-    """Plays the schedule through: a free slot takes the first task whose inputs are finished."""
-    waiting, unfinished = list(tasks), {task.id for task in tasks}
+def time_to_finish(items: list[WorkItem], seconds: dict[str, float], parallelism: int) -> float:
+    """Plays the schedule through: a free slot takes the first item whose inputs are finished."""
+    waiting, unfinished = list(items), {item.id for item in items}
     running: list[tuple[float, str]] = []
     now = 0.0
     while unfinished:
-        ready = next((number for number, task in enumerate(waiting) if unfinished.isdisjoint(task.needs)), None)
+        ready = next((number for number, item in enumerate(waiting) if unfinished.isdisjoint(item.needs)), None)
         if ready is not None and len(running) < parallelism:
-            task = waiting.pop(ready)
-            heapq.heappush(running, (now + seconds.get(task.id, 0), task.id))
+            item = waiting.pop(ready)
+            heapq.heappush(running, (now + seconds.get(item.id, 0), item.id))
         else:
             now, name = heapq.heappop(running)
             unfinished.remove(name)

@@ -1,19 +1,19 @@
-"""A preset as a list of tasks, each after those that it needs."""
+"""A preset as a list of items, each after those that it needs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from sdg.datasets.prepared import Dataset
 from sdg.errors import UserError, unknown
-from sdg.stages.datasets import Dataset
-from sdg.stages.job import Workspace
+from sdg.jobs.job import Workspace
 from sdg.stages.sweep.preset import Experiment, Narrowing, Preset
-from sdg.stages.sweep.tasks import Run, Task, fields_of, method_of
 from sdg.stages.sweep.tuning import Choice, Space
+from sdg.stages.sweep.work_items import Run, WorkItem, fields_of, method_of
 
 
 def plan(
     workspace: Workspace, preset: Preset, dataset: Dataset, narrowing: Narrowing, overrides: Mapping[str, Any]
-) -> list[Task]:
+) -> list[WorkItem]:
     """Seeds come outermost, so that a sweep stopped halfway already has a whole table."""
     if "seed" in overrides:
         raise UserError("Choose a sweep's seeds with --seeds.")
@@ -37,16 +37,16 @@ def plan(
     ]
     if not rows:
         raise UserError("No run of the preset has that --source and --method. Add --dry-run alone to list its runs.")
-    return list({task.id: task for row in rows for task in _tasks(workspace, row)}.values())
+    return list({item.id: item for row in rows for item in _work_items(workspace, row)}.values())
 
 
-def _tasks(workspace: Workspace, row: Run) -> Iterator[Task]:
-    space, trials = Space(row), dict[str, Task]()
+def _work_items(workspace: Workspace, row: Run) -> Iterator[WorkItem]:
+    space, trials = Space(row), dict[str, WorkItem]()
     for run in space.trials():
         *inputs, training, evaluation = run.jobs(workspace)
-        yield from (Task.of(job, run) for job in inputs)
-        yield trials.setdefault(training.id, Task.of(training, run))
-    yield Choice.among(list(trials.values()), evaluation, row) if space.names else Task.of(evaluation, row)
+        yield from (WorkItem.of(job, run) for job in inputs)
+        yield trials.setdefault(training.id, WorkItem.of(training, run))
+    yield Choice.among(list(trials.values()), evaluation, row) if space.names else WorkItem.of(evaluation, row)
 
 
 def _check_names(names: Sequence[str], experiments: Sequence[Experiment]) -> None:

@@ -9,11 +9,11 @@ from pydantic import Field, field_validator, model_validator
 
 from sdg.artifacts.store import StrPath
 from sdg.errors import UserError, unknown
+from sdg.jobs.config import Values, read_config, read_yaml
 from sdg.settings import Settings, Several, split_commas
-from sdg.stages.config import Values, read_config, read_yaml
 from sdg.stages.sweep.draws import Range
 
-PRESETS = Path(__file__).parent.parent / "presets"
+PRESETS = Path(__file__).with_name("presets")
 
 
 class Experiment(Settings):

@@ -1,4 +1,4 @@
-"""Running one task in a process that can be told to stop, in a local worker or under Slurm."""
+"""Running one item in a process that can be told to stop, in a local worker or under Slurm."""
 
 import signal
 import traceback
@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sdg.artifacts.draft import is_being_written
+from sdg.artifacts.kinds import EVALUATION
+from sdg.display.progress import say
 from sdg.errors import Paused, SdgError, UserError
-from sdg.stages.job import Workspace
-from sdg.stages.progress import say
+from sdg.jobs.job import Workspace
 
 if TYPE_CHECKING:
-    from sdg.stages.sweep.tasks import Task
+    from sdg.stages.sweep.work_items import WorkItem
 
 
 class Held(SdgError):
@@ -39,11 +40,11 @@ class Runner(Workspace):
         if not was_stopping and not self._can_save:
             raise Paused("Stopped.")
 
-    def run(self, task: "Task") -> None:
+    def run(self, item: "WorkItem") -> None:
         if self._is_stopping:
             raise Paused("Stopped.")
-        job = task.job(self)
-        self._can_save = task.kind != "evaluate"
+        job = item.job(self)
+        self._can_save = item.kind != EVALUATION.name
         try:
             job.run()
         except Paused:

@@ -7,13 +7,14 @@ from typing import get_args
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.files import value_digest
+from sdg.artifacts.kinds import RUN
 from sdg.core.tasks import TASKS
 from sdg.errors import UserError
-from sdg.stages.config import Values
-from sdg.stages.job import Job, Workspace
+from sdg.jobs.config import Values
+from sdg.jobs.job import Job, Workspace
 from sdg.stages.sweep.draws import Range
 from sdg.stages.sweep.preset import combinations
-from sdg.stages.sweep.tasks import Results, Run, Task
+from sdg.stages.sweep.work_items import Results, Run, WorkItem
 
 
 class Space:
@@ -51,13 +52,13 @@ class Space:
 
 
 @dataclass
-class Choice(Task):
-    """The evaluation of whichever trial wins. A trial that failed, as when its rate diverged, cannot win."""
+class Choice(WorkItem):
+    """The evaluation of whichever trial wins. A trial that failed, as when it diverged, cannot win."""
 
-    trials: list[Task]
+    trials: list[WorkItem]
 
     @classmethod
-    def among(cls, trials: list[Task], evaluation: Job, row: Run) -> "Choice":
+    def among(cls, trials: list[WorkItem], evaluation: Job, row: Run) -> "Choice":
         """`evaluation` is that of any of the trials."""
         needs = tuple(trial.id for trial in trials)
         name = value_digest([evaluation.id, needs, str(Space(row))])[:10]
@@ -87,7 +88,7 @@ class Choice(Task):
 
 def _rank(run: Artifact, criterion: str) -> list[float]:
     """A small validation set gives many ties, which the loss settles."""
-    scores = run.summary["validation"]
+    scores = RUN.summary(run)["validation"]
     if not scores:
         raise UserError(f"{run.folder} has no score on held-out source images, so there is nothing to choose by.")
     return [-math.inf if math.isnan(value) else value for value in (scores[criterion], -scores["loss"])]

@@ -5,8 +5,8 @@ from torchvision.transforms.v2 import functional as reference
 
 from sdg.core.data import colour
 from sdg.core.data.augment import AugmentSettings, _grid, augment
-from sdg.core.data.bank import Batch, Column
-from sdg.core.data.sampler import Sampler
+from sdg.core.data.bank import Batch, ShardedArray
+from sdg.core.engine.sampler import Sampler
 from tests.support import make_sources
 
 
@@ -72,9 +72,9 @@ def test_shards_resident_memory_and_prefetch_give_the_same_batches(monkeypatch):
 
     sources = make_sources()
     expected = three_batches()
-    sources.bank.images = Column(np.split(sources.bank.images.shards[0], [7, 30]))
+    sources.bank.images = ShardedArray(np.split(sources.bank.images.shards[0], [7, 30]))
     assert torch.equal(three_batches(), expected)
-    monkeypatch.setattr("sdg.core.data.sampler.PREFETCH_ABOVE_BYTES", 0)
+    monkeypatch.setattr("sdg.core.engine.sampler.PREFETCH_ABOVE_BYTES", 0)
     assert torch.equal(three_batches(), expected)
     sources.bank.images.keep_on(sources.bank.device)
     assert torch.equal(three_batches(), expected)

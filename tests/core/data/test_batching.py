@@ -34,7 +34,7 @@ def test_the_batch_follows_the_card_and_the_network(free):
 
 
 def test_no_map_of_a_generator_outgrows_32_bits(free, monkeypatch):
-    monkeypatch.setattr("sdg.core.networks.generator.standardise", lambda maps: maps)  # meta has no autocast
+    monkeypatch.setattr("sdg.core.translation.generator.standardise", lambda maps: maps)  # meta has no autocast
     free(1000 * GIB)
     blueprint = TranslatorBlueprint(kind="cyclegan", domains=("a", "b"), size=256, width=64, blocks=1)
     with CARD:

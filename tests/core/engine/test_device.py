@@ -126,7 +126,7 @@ def test_auto_precision_follows_the_card(monkeypatch, capability, precision):
 
 
 def test_a_sweep_on_windows_points_to_wsl(sdg, monkeypatch):
-    monkeypatch.setattr("sdg.stages.sweep.run.sys", type(sys)("sys"))
-    monkeypatch.setattr("sdg.stages.sweep.run.sys.platform", "win32", raising=False)
+    monkeypatch.setattr("sdg.stages.sweep.command.sys", type(sys)("sys"))
+    monkeypatch.setattr("sdg.stages.sweep.command.sys.platform", "win32", raising=False)
     result = sdg("sweep demo")
     assert result.status == 2 and "WSL" in result.err

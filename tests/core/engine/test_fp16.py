@@ -7,7 +7,7 @@ from sdg.core.engine.history import Diverged
 from sdg.core.engine.scaling import FIRST_SCALE
 from sdg.core.methods.erm import Erm
 from sdg.core.networks.adain import AdaIN
-from sdg.core.networks.standardise import standardise
+from sdg.core.networks.instance_norm import standardise
 from tests.graphs import Tapes
 from tests.learners import LEARNERS, tiny_engine
 from tests.support import make_engine, run_to_end, weights_of

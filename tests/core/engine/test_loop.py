@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from sdg.core.engine.history import Diverged
-from sdg.core.engine.optim import rate_factor
+from sdg.core.engine.optim import lr_factor
 from tests.learners import LEARNERS, tiny_engine
 from tests.support import make_engine, run_to_end, weights_of
 
@@ -31,7 +31,7 @@ def test_the_engine_equals_a_plain_pytorch_loop(optimizer):
 
 
 def test_the_step_schedule_drops_tenfold_every_45_percent():
-    assert [rate_factor("step", step / 2000) for step in (899, 900, 1799, 1800)] == pytest.approx([1, 0.1, 0.1, 0.01])
+    assert [lr_factor("step", step / 2000) for step in (899, 900, 1799, 1800)] == pytest.approx([1, 0.1, 0.1, 0.01])
 
 
 def test_divergence_names_the_step_and_the_term():

@@ -3,7 +3,7 @@ import torch
 
 from sdg.core.losses import factorisation
 from sdg.core.methods.cirl import mix_amplitudes
-from sdg.core.networks.masker import soft_top
+from sdg.core.methods.cirl.masker import soft_top
 from tests.support import make_engine
 
 

@@ -1,7 +1,7 @@
 import torch
 
 from sdg.core.data.factors import FACTORS
-from sdg.stages.models import load_model, save_model
+from sdg.models.file import load_model, save_model
 from tests.support import make_engine
 
 

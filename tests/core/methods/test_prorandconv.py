@@ -20,7 +20,7 @@ def test_one_block_is_repeated_a_random_number_of_times(monkeypatch):
     monkeypatch.setattr(prorandconv, "deformed_convolution", lambda images, kernel, _: kernels.append(kernel) or images)
     for _ in range(30):
         kernels.clear()
-        method.view(torch.rand(2, 3, 8, 8))
+        method.filtered(torch.rand(2, 3, 8, 8))
         assert all(torch.equal(kernel, kernels[0]) for kernel in kernels)
         lengths.add(len(kernels))
     assert lengths == {1, 2, 3}

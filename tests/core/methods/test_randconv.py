@@ -17,7 +17,7 @@ def test_consistency_is_the_mean_divergence_from_the_average_prediction():
 def test_filters_have_every_size_and_keep_the_variance():
     method, impulse = make_engine("randconv", variant="image").learner, torch.full((1, 3, 9, 9), 0.5)
     impulse[0, :, 4, 4] = 1
-    views = [method.view(impulse) for _ in range(600)]
+    views = [method.filtered(impulse) for _ in range(600)]
     responses = torch.cat([2 * view - 1 for view in views if not torch.equal(view, impulse)])
     assert 250 < len(responses) < 350
     assert set((responses[:, 0].abs() > 1e-6).any(1).sum(1).tolist()) == {1, 3, 5, 7}

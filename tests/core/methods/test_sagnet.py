@@ -2,7 +2,7 @@ import torch
 from torch.nn import functional as F
 
 from sdg.core.methods.sagnet import randomise_content, randomise_style
-from tests.support import make_engine
+from tests.support import make_engine, weights_of
 
 
 def test_each_randomisation_keeps_one_half_of_the_features_and_changes_the_other():
@@ -14,8 +14,16 @@ def test_each_randomisation_keeps_one_half_of_the_features_and_changes_the_other
     assert not torch.allclose(refilled, features, atol=0.01)
 
 
-def test_prediction_ignores_the_style_head():
-    method, images = make_engine("sagnet").learner.eval(), torch.rand(2, 3, 24, 24)
-    before = method.network(images)
-    method.style_head.reset_parameters()
-    assert torch.equal(method.network(images), before)
+def test_the_style_head_is_trained_alone_and_the_adversary_changes_only_the_features():
+    engine, changed = make_engine("sagnet"), {}
+    update = engine.update
+
+    def watched(group, *arguments):
+        before = weights_of(engine.learner)
+        update(group, *arguments)
+        moved = [name for name, weight in engine.learner.state_dict().items() if not torch.equal(weight, before[name])]
+        changed[group] = {name.removeprefix("network.").partition(".")[0] for name in moved}
+
+    engine.update = watched
+    engine.advance()
+    assert changed == {"content": {"blocks", "head"}, "style": {"style_head"}, "adversary": {"blocks"}}

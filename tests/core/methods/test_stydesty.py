@@ -1,5 +1,8 @@
+import math
+
 import pytest
 import torch
+from torch.nn import functional as F
 
 from tests.support import make_engine, make_sources
 
@@ -43,3 +46,45 @@ def test_the_stylizer_learns_to_raise_the_destylizers_loss():
     for _ in range(5):
         engine.update("stylizer", method.stylizer_loss, batch)
     assert destylizer_loss() > before
+
+
+def written_out(method, restyled, batch):
+    """The terms of the paper's Eq. 6 and its MMD, from torch's layers and distributions, for a LeNet cut at pool1."""
+    blocks, [adain], head = method.network.blocks, method.network.destylizers["pool1"], method.network.head
+
+    def through(images):
+        maps = F.max_pool2d(blocks["conv1"](images).relu(), 2).contiguous()
+        maps = F.instance_norm(maps, weight=adain.scale, bias=adain.shift)
+        hidden = blocks["dense"](F.max_pool2d(blocks["conv2"](maps).relu(), 2))
+        return maps, F.leaky_relu(head.mean(hidden)), (head.log_variance(hidden).relu() / 2).exp()
+
+    (maps, mean, deviation), (restyled_maps, restyled_mean, _) = through(batch.images), through(restyled)
+    task = sum(F.cross_entropy(head.classifier(each), batch.labels) for each in (mean, restyled_mean)) / 2
+    likelihood = -2 * torch.distributions.Normal(mean, deviation).log_prob(restyled_mean).mean() - math.log(2 * math.pi)
+    both = torch.cat([mean, restyled_mean])
+    width = torch.pdist(both).square().mean().detach()
+
+    def kernel(first, second):
+        distances = (first[:, None] - second).square().sum(2)
+        return sum((-distances / (width * factor)).exp().mean() for factor in (1 / 4, 1 / 2, 1, 2, 4))
+
+    mmd = kernel(mean, mean) + kernel(restyled_mean, restyled_mean) - 2 * kernel(mean, restyled_mean)
+    return task, (maps - restyled_maps).square().mean(), likelihood, mmd
+
+
+@pytest.mark.parametrize("equation", [6, 7])
+def test_the_losses_and_their_gradients_are_the_papers(equation):
+    engine = make_engine("stydesty", cut="pool1", alpha=0.3, perceptual=5, beta=0.7)
+    method, batch = engine.learner.eval(), engine.batch()
+    torch.manual_seed(1)
+    task, distance, likelihood, mmd = written_out(method, method.stylizer(batch.images, equation == 6), batch)
+    destylizer_loss = task + 0.3 * (distance + 5 * likelihood)
+    torch.manual_seed(1)
+    if equation == 6:
+        expected, terms, trained = destylizer_loss, method.destylizer_loss(batch), method.network.blocks["conv1"]
+    else:
+        expected, terms, trained = 0.7 * mmd - destylizer_loss, method.stylizer_loss(batch), method.stylizer
+    found, weights = sum(terms.values()), list(trained.parameters())
+    torch.testing.assert_close(found, expected)
+    gradients = [torch.autograd.grad(loss, weights) for loss in (found, expected)]
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-6)

@@ -7,9 +7,9 @@ from torchvision.transforms.autoaugment import _apply_op
 
 from sdg.core.data.operations import OPERATIONS
 from sdg.core.methods.stydesty import StyDeSty
-from sdg.core.networks.other_stylizers import AutoAugment
+from sdg.core.methods.stydesty.other_stylizers import AutoAugment
 from sdg.errors import UserError
-from sdg.stages.models import load_model, read_state, save_model, write_state
+from sdg.models.file import load_model, read_state, save_model, write_state
 from tests.support import make_engine, run_to_end, weights_of
 
 TRANSFER = {"destylizer": "style-transfer", "cut": None}
@@ -109,7 +109,7 @@ def test_the_style_transfer_network_brings_two_styles_together_and_keeps_the_sha
 
 
 def test_style_transfer_has_no_cut():
-    assert not StyDeSty.needs_cut(StyDeSty.Settings.parse(TRANSFER))
+    assert not StyDeSty.Settings.parse(TRANSFER).needs_cut
     with pytest.raises(UserError, match="Leave out --cut"):
         ablation(destylizer="style-transfer")
 

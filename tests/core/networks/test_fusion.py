@@ -1,13 +1,11 @@
 import pytest
 import torch
 from torch import nn
-from torch.nn import functional as F
 
-from sdg.core.engine.loop import place
+from sdg.core.engine.device import to_device
 from sdg.core.networks.architectures import build_network
 from sdg.core.networks.fusion import fuse
 from sdg.core.networks.network import Blueprint
-from sdg.core.networks.winograd import Winograd
 
 
 def trained(backbone, **fields):
@@ -18,12 +16,12 @@ def trained(backbone, **fields):
             values.normal_(0, 0.1)
         for values in (norm.running_var, norm.weight):
             values.uniform_(0.5, 1.5)
-    return place(network, torch.device("cpu")).eval()
+    return to_device(network, torch.device("cpu")).eval()
 
 
 @torch.inference_mode()
-def assert_unchanged_by_fusing(network, counts=(3, 1)):
-    batches = [torch.rand(count, 3, 32, 32) for count in counts]  # weights are packed for the first
+def assert_unchanged_by_fusing(network):
+    batches = [torch.rand(count, 3, 32, 32) for count in (3, 1)]
     expected = [network(images) for images in batches]
     fuse(network)
     for images, plain in zip(batches, expected, strict=True):
@@ -49,21 +47,7 @@ def test_a_fused_network_gives_the_plain_answers(backbone, fields):
     assert_unchanged_by_fusing(trained(backbone, **fields))
 
 
-def test_without_onednn_a_resnet_still_has_its_batch_norms_folded(monkeypatch):
-    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+def test_a_resnet_has_all_its_batch_norms_folded():
     network = trained("resnet18")
     assert_unchanged_by_fusing(network)
     assert not any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
-
-
-@pytest.mark.parametrize("size", [(4, 4), (7, 14), (13, 2)])
-def test_winograds_convolution_equals_the_direct_one(size):
-    maps, weight = torch.randn(3, 20, *size), torch.randn(24, 20, 3, 3) / 180**0.5
-    expected = F.conv2d(maps.double(), weight.double(), padding=1).float()
-    torch.testing.assert_close(Winograd(weight)(maps), expected, rtol=0, atol=5e-5)
-
-
-def test_a_resnet_is_unchanged_on_batches_large_enough_for_winograd():
-    network = trained("resnet18")
-    assert_unchanged_by_fusing(network, counts=(16, 1))
-    assert any(getattr(layer, "winograd", None) for layer in network.modules())

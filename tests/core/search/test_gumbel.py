@@ -5,7 +5,7 @@ from sdg.core.networks.backbones import BACKBONES
 from sdg.core.networks.backbones.spec import Backbone
 from sdg.core.search.gumbel import CoarseToFineSearch, GumbelSearch, search_among
 from sdg.core.search.loss_test import LossTest
-from sdg.stages.models import read_state, write_state
+from sdg.models.file import read_state, write_state
 from tests.support import make_engine, run_to_end, weights_of
 
 CUTS = ("conv1", "pool1", "pool2")

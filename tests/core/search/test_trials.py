@@ -5,28 +5,26 @@ from scipy import stats
 from sdg.core.networks.backbones import BACKBONES
 from sdg.core.search.trials import TrialSettings, choose, trial_size
 
-CUTS = ("a", "b", "c", "d", "e", "f")
-
 
 def test_a_clear_winner_is_taken_wherever_it_lies():
-    choice = choose({"a": [60, 70, 65], "c": [50, 61, 55], "f": [40, 50, 46]}, CUTS)
-    assert (choice.cut, choice.tied, choice.scores["a"]) == ("a", [], 65)
+    choice = choose({"a": [40, 50, 46], "c": [50, 61, 55], "f": [60, 70, 65]})
+    assert (choice.cut, choice.tied, choice.scores["f"]) == ("f", [], 65)
 
 
-def test_a_tie_goes_to_the_middle_and_then_to_the_earlier_cut():
+def test_a_tie_goes_to_the_earliest_of_the_tied_cuts():
     level = {"a": [52, 50, 51], "c": [50, 51, 51], "d": [51, 52, 50], "f": [30, 31, 30]}
-    choice = choose(level, CUTS)
-    assert (choice.cut, choice.tied) == ("c", ["a", "c", "d"])
-    assert choose(level | {"c": level["f"]}, CUTS).cut == "d"
+    choice = choose(level)
+    assert (choice.cut, choice.tied) == ("a", ["a", "c", "d"])
+    assert choose(level | {"a": level["f"]}).cut == "c"
 
 
 def test_two_candidates_are_compared_as_by_a_paired_t_test():
     random = np.random.default_rng(0)
     for _ in range(50):
         first, second = random.normal(50, 5, 4) + random.normal([[1], [0]], 1, (2, 4))
-        choice = choose({"a": first, "b": second}, CUTS)
+        choice = choose({"a": first, "b": second})
         assert choice.standard_error * 2**0.5 == pytest.approx(stats.sem(first - second))
-        assert bool(choice.tied) == (stats.ttest_rel(first, second).pvalue / 2 > 0.1)
+        assert bool(choice.tied) == (stats.ttest_rel(first, second).pvalue / 2 > 0.05)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import math
 import torch
 from torch import Tensor
 
-from sdg.core.networks.standardise import EPSILON
+from sdg.core.networks.instance_norm import inverse_deviation
 
 
 class CollapsedBlock:
@@ -54,7 +54,7 @@ class CollapsedBlock:
             moments = (self._torus_moments(spectrum) - seam @ seam.mT) / self.count
             mean = -seam.sum(2) @ self.encoder.T / self.count  # over the torus the sum is zero
             variance = ((self.encoder @ moments) * self.encoder).sum(2) - mean * mean
-            gain = self.scale * (variance.clamp_min(0) + EPSILON).rsqrt()
+            gain = self.scale * inverse_deviation(variance.clamp_min(0))
             patch_map = self.decoder.T @ (gain[:, :, None] * self.encoder)  # (B, 3k², 3k²)
             patch_offset = (self.shift - gain * mean) @ self.decoder  # (B, 3k²)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from sdg.core.networks.standardise import EPSILON
+from sdg.core.networks.instance_norm import inverse_deviation
 from sdg.core.precision import widened
 
 CELL = 4
@@ -65,7 +65,7 @@ class FoldedBlock:
             features *= self.valid
         # The image is centred, so the mean is small and the variance loses nothing to the subtraction.
         mean = self._mean(features)
-        gain = ((self._mean(features * features) - mean * mean).clamp_min(0) + EPSILON).rsqrt()
+        gain = inverse_deviation((self._mean(features * features) - mean * mean).clamp_min(0))
         standard = torch.addcmul((-mean * gain).to(self.dtype), features, gain.to(self.dtype))
         styled = torch.addcmul(self.shift, standard, self.scale)
         return F.conv2d(styled, self.decoder, self.bias, padding=reach)[:, :, :height, :width]

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from sdg.stages.report.labels import defining_settings, label
-from sdg.stages.report.scores import ACCURACY, Cell
+from sdg.stages.report.scores import ACCURACY, Cell, Score
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ class PublishedColumn:
         # Means of printed figures often end in an exact 5, which the papers round up.
         return sum(count * value for count, value in parts) / len(cells) + 1e-9
 
-    def applies_to(self, configuration: dict[str, Any], departures: Collection[str]) -> bool:
+    def applies_to(self, score: Score) -> bool:
         """Whether a run is this method, with the same choice in every setting that makes another row of a paper."""
-        if configuration["method"] != self.method:
+        if score.method != self.method:
             return False
-        defining = defining_settings(configuration, departures)
+        defining = defining_settings(score)
         choices = {name: value for name, value in defining.items() if name in _varied_settings(self.method)}
         return choices | ({"cut": "any"} if "cut" in defining else {}) == self.settings
 

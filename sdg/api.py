@@ -1,0 +1,202 @@
+"""Each command as a function. Stages are imported inside, so that `import sdg` costs nothing.
+
+Keywords that a function does not name are settings, as after `--set`. Mistakes raise `UserError`.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from pandas import DataFrame
+
+    from sdg.artifacts.artifact import Artifact
+    from sdg.artifacts.store import StrPath
+    from sdg.jobs.job import Workspace
+    from sdg.models.predictor import Model
+
+
+def prepare_data(
+    name: str,
+    path: StrPath | None = None,
+    *,
+    lists: StrPath | None = None,
+    root: StrPath | None = None,
+    **settings: Any,
+) -> Artifact:
+    """Decode a built-in data set, or the images at `path` under a name of your own."""
+    from sdg.stages.prepare_data.command import prepare_data
+
+    return prepare_data(_workspace(root), name, path, _values(None, settings), lists)
+
+
+def nas_search(
+    *,
+    config: StrPath | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+    max_minutes: float | None = None,
+    **settings: Any,
+) -> Artifact:
+    """Find the cut at which a backbone should remove styles. It is the result's `summary["cut"]`."""
+    from sdg.stages.nas_search.command import nas_search
+
+    return nas_search(_workspace(root, device, max_minutes), _values(config, settings))
+
+
+def train_cyclegan(
+    *,
+    config: StrPath | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+    max_minutes: float | None = None,
+    **settings: Any,
+) -> list[Artifact]:
+    """Train the translators between the `source` domains."""
+    from sdg.stages.train_cyclegan import train_cyclegan
+
+    return train_cyclegan(_workspace(root, device, max_minutes), _values(config, settings))
+
+
+def train(
+    *,
+    config: StrPath | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+    max_minutes: float | None = None,
+    **settings: Any,
+) -> Artifact:
+    """Train a model, as in `train(method="stydesty", source="photo", cut="layer2")`."""
+    from sdg.stages.train.command import train
+
+    return train(_workspace(root, device, max_minutes), _values(config, settings))
+
+
+def evaluate(
+    run: StrPath,
+    dataset: StrPath | None = None,
+    *,
+    path: StrPath | None = None,
+    proxy: bool = False,
+    root: StrPath | None = None,
+    device: str | None = None,
+) -> Artifact:
+    """Score a run on its unseen domains, on other prepared data, on the labelled images at `path`, or by proxy."""
+    from sdg.stages.evaluate.command import evaluate
+
+    return evaluate(_workspace(root, device), run, dataset, path, proxy)
+
+
+def invert_features(
+    run: StrPath, cut: str | None = None, *, root: StrPath | None = None, device: str | None = None
+) -> Artifact:
+    """Draw a run's features as images, before and after destylization, in the result's `features.png`."""
+    from sdg.stages.invert_features import invert_features
+
+    return invert_features(_workspace(root, device), run, cut)
+
+
+def results(*evaluations: StrPath, root: StrPath | None = None) -> DataFrame:
+    """One row per score of these evaluations, or of all those under the root."""
+    from sdg.artifacts.kinds import EVALUATION
+    from sdg.stages.report.scores import score_table
+
+    store = _workspace(root)
+    found = [store.open(reference, EVALUATION.name) for reference in evaluations] or store.finished(EVALUATION.name)
+    return score_table(found)
+
+
+def report(
+    format: str | None = None,
+    output: StrPath | None = None,
+    *,
+    dataset: str | None = None,
+    root: StrPath | None = None,
+) -> str:
+    """Every evaluation as tables, also written to `output` if that is given."""
+    from sdg.stages.report.command import report
+
+    return report(_workspace(root), format, output, dataset)
+
+
+def load(run: StrPath, *, root: StrPath | None = None, device: str | None = None) -> Model:
+    """A run's model, or a model.safetensors on its own, as an `nn.Module` with a `predict`."""
+    from sdg.models.file import find_model
+    from sdg.models.predictor import Model
+
+    return Model(find_model(_workspace(root), run), device)
+
+
+def predict(
+    run: StrPath,
+    paths: StrPath | Sequence[StrPath],
+    *,
+    top_k: int = 1,
+    reject_below: float = 0.0,
+    output: StrPath | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+) -> DataFrame:
+    """The rows of `sdg predict --format csv`. `attrs["unreadable"]` names each file that has none, and why."""
+    from pandas import DataFrame
+
+    from sdg.stages.predict import Predictions, rows_of
+
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    predictions = Predictions(_workspace(root, device), run, several, top_k, reject_below, output)
+    rows = [row for record in predictions for row in rows_of(record)]
+    # As objects, since pandas' own strings refuse a file name that is not valid text.
+    frame = DataFrame(rows, columns=predictions.columns, dtype=object)
+    frame = frame.astype({"confidence": float}) if "confidence" in frame else frame
+    frame.attrs["unreadable"] = predictions.failures
+    return frame
+
+
+def export(run: StrPath, format: str = "onnx", output: StrPath | None = None, *, root: StrPath | None = None) -> Path:
+    """Write a model, with its preprocessing and class names, as one checked ONNX file."""
+    from sdg.stages.export import export
+
+    return export(_workspace(root), run, format, output)
+
+
+def sweep(
+    preset: StrPath,
+    path: StrPath | None = None,
+    *,
+    lists: StrPath | None = None,
+    seeds: Sequence[int] = (),
+    source: str | Sequence[str] = (),
+    method: str | Sequence[str] = (),
+    dry_run: bool = False,
+    jobs: int = 1,
+    slurm: Mapping[str, Any] | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+    max_minutes: float | None = None,
+    **settings: Any,
+) -> str:
+    """Run whatever a preset's tables still need, and give them as Markdown. With `slurm`, even `{}`, submit it."""
+    from sdg.stages.sweep.command import sweep
+    from sdg.stages.sweep.preset import Narrowing
+
+    narrowing = Narrowing.parse({"seeds": list(seeds), "source": source, "method": method})
+    workspace = _workspace(root, device, max_minutes)
+    return sweep(workspace, preset, path, lists, narrowing, _values(None, settings), dry_run, jobs, slurm)
+
+
+def _workspace(root: StrPath | None, device: str | None = None, max_minutes: float | None = None) -> Workspace:
+    from sdg.jobs.job import Workspace
+
+    return Workspace(root, device, max_minutes)
+
+
+def _values(config: StrPath | None, settings: dict[str, Any]) -> dict[str, Any]:
+    """The file's settings under the keywords. A path or an artifact stands for its name on disk."""
+    from sdg.jobs.config import gather
+
+    given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in settings.items()}
+    return gather(config, ()) | given

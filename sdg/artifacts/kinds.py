@@ -1,0 +1,130 @@
+"""Each kind of artifact: its name, its files and what its summary holds."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar, cast
+
+from sdg.artifacts.artifact import Artifact
+
+LOG = "log.jsonl"
+AUDIT, CONTACT_SHEET = "audit.json", "contact-sheet.png"
+TRIALS, CUTS_CHART = "trials.json", "cuts.png"
+MODEL, GENERATORS = "model.safetensors", "translator.safetensors"
+SAMPLES, FEATURES = "samples.png", "features.safetensors"
+PREDICTIONS, CLASS_SCORES, MISTAKES = "predictions.csv", "classes.csv", "mistakes.png"
+IMAGE_SCORES, DEPTH_MAPS = "images.csv", "depth.png"
+DECODED_FEATURES = "features.png"
+
+SHARED_WITH_SEARCH = ("backbone", "weights", "size")  # the settings in which a run and its search must agree
+
+Summary = TypeVar("Summary")
+
+
+@dataclass(frozen=True)
+class Kind(Generic[Summary]):
+    name: str  # in recipes, and as the first folder under the root
+    files: tuple[str, ...] = ()
+    numbered_files: str = ""  # a pattern for those of which there can be many
+
+    def summary(self, artifact: Artifact) -> Summary:
+        return cast(Summary, artifact.summary)
+
+    def has_file(self, name: str) -> bool:
+        return name in self.files or bool(re.fullmatch(self.numbered_files, name))
+
+
+class NoSummary(TypedDict):
+    pass
+
+
+class DataSummary(TypedDict):
+    task: str
+    size: list[int]
+    classes: list[str]
+    domains: dict[str, dict[str, Any]]  # the fields of each `Domain`
+    defaults: dict[str, Any]  # training settings that suit the data
+    irregularities: list[str]  # how it departs from the benchmark of the same name
+    skipped: list[str]
+    findings: list[str]  # of the audit
+    depth: NotRequired[dict[str, Any]]  # how depth is scored
+    depth_ranges: NotRequired[dict[str, list[float]]]
+
+
+class SearchSummary(TypedDict):
+    cut: str
+    tied: NotRequired[list[str]]  # the cuts that it could not tell apart
+    # From trials:
+    criterion: NotRequired[str]
+    size: NotRequired[str]
+    scores: NotRequired[dict[str, float]]
+    standard_error: NotRequired[float]
+    losses: NotRequired[dict[str, dict[str, float]]]  # each term, by cut
+    # From the Gumbel search:
+    probabilities: NotRequired[dict[str, float]]
+    steps: NotRequired[int]
+    settled: NotRequired[bool]
+    coarse_cut: NotRequired[str]
+
+
+class TranslatorSummary(TypedDict):
+    cycle_error: float
+    flags: list[str]  # what seems wrong with its translations
+    first_cycle_error: NotRequired[float]  # before training
+
+
+class RunSummary(TypedDict):
+    validation: dict[str, float]  # scores on held-out source images
+    temperature: float
+    cut: str | None
+    departures: dict[str, Any]  # the settings that are not at their defaults
+    input_settings: dict[str, dict[str, Any]]  # of its `search` and its `translations`
+    tied_cuts: NotRequired[list[str]]  # of its search
+    # What reports need to know of the method, which they cannot import:
+    needs_cut: NotRequired[bool]
+    featured: NotRequired[bool]
+
+
+class ScoredRun(RunSummary):
+    """An evaluation's copy of its run's summary and recipe, so that a report needs only the evaluations."""
+
+    revision: int | str
+    settings: dict[str, Any]
+    data: dict[str, str]
+
+
+class Measurement(TypedDict):
+    target: str
+    metric: str
+    value: float
+    n: int
+
+
+class EvaluationSummary(TypedDict):
+    scores: list[Measurement]
+    run: ScoredRun
+    irregularities: list[str]
+    notes: list[str]
+    depth: NotRequired[dict[str, Any]]  # how depth was scored
+
+
+DATA = Kind[DataSummary]("data", (AUDIT, CONTACT_SHEET), r"domain\d+-(names\.json|(index|\d+|truth-\d+)\.safetensors)")
+SEARCH = Kind[SearchSummary]("search", (LOG, TRIALS, CUTS_CHART))
+TRANSLATOR = Kind[TranslatorSummary]("translator", (LOG, GENERATORS, SAMPLES))
+TRANSLATIONS = Kind[NoSummary]("translations", numbered_files=r"from\d+-to\d+-\d+\.safetensors")
+RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES))
+EVALUATION = Kind[EvaluationSummary]("evaluate", (PREDICTIONS, CLASS_SCORES, MISTAKES, IMAGE_SCORES, DEPTH_MAPS))
+INVERSION = Kind[NoSummary]("inversion", (DECODED_FEATURES,))
+
+_ALL: list[Kind[Any]] = [DATA, SEARCH, TRANSLATOR, TRANSLATIONS, RUN, EVALUATION, INVERSION]
+KINDS = {kind.name: kind for kind in _ALL}
+
+
+def search_suits(search: Artifact, settings: Mapping[str, Any], data: Mapping[str, str]) -> bool:
+    """Whether a run with these settings and source fingerprints can take its cut from the search."""
+    return search.recipe.data == data and all(search.settings[name] == settings[name] for name in SHARED_WITH_SEARCH)
+
+
+def always_has_cut(run: ScoredRun) -> bool:
+    """Whether a cut is part of the run's method. Version 0.1.0 did not record it, and there only StyDeSty's was."""
+    return run.get("needs_cut", run["settings"]["method"] == "stydesty")

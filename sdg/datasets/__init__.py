@@ -1,0 +1,1 @@
+"""Images on disk: reading what users have, and the prepared data sets that runs load."""

@@ -1,0 +1,42 @@
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sdg.datasets.prepared import Domain
+from sdg.datasets.sample import Sample
+
+if TYPE_CHECKING:
+    from sdg.datasets.settings import DataSettings
+
+
+@dataclass(frozen=True)
+class Request:
+    path: Path | None  # what `--from` names; None to download
+    scratch: Path  # an empty folder that lasts until the data is prepared
+    settings: "DataSettings"
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A data set that sdg knows by name."""
+
+    description: str
+    read: Callable[[Request], list[Sample]]
+    size: tuple[int, int]
+    counts: Mapping[str, int]  # the images that each domain is scored on, when it is complete
+    unconfirmed: Collection[str] = ()  # domains whose count serves only to plan, and is not checked
+    task: str = "classification"
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # training settings that suit the data
+    preparation: Mapping[str, Any] = field(default_factory=dict)  # and those of `prepare-data`, besides the size
+    crop: str = "none"  # for depth, the part of each image that is scored
+
+    def irregularities(self, domains: Mapping[str, Domain]) -> list[str]:
+        """How prepared domains depart from the benchmark."""
+        found = [f"{name} is absent" for name in self.counts if name not in domains]
+        for name, domain in domains.items():
+            if name not in self.counts:
+                found.append(f"{name} is not one of its domains")
+            elif domain.scored != self.counts[name] and name not in self.unconfirmed:
+                found.append(f"{name} has {domain.scored:,} images, not {self.counts[name]:,}")
+        return found

@@ -1,0 +1,52 @@
+"""From a prepared data set to tensors. Only the files of the named domains are opened."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from sdg.core.data.bank import ImageBank, ShardedArray
+from sdg.core.data.sources import Sources
+from sdg.datasets.prepared import Dataset, Split, rows_in
+
+
+def load_bank(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> ImageBank:
+    """Labels are numbered as in `dataset.classes`, or are depth maps at the stored size."""
+    shards = [shard for domain in domains for shard in dataset.shards(domain)]
+    if dataset.task == "depth":
+        labels = [shard["depths"] for shard in shards]
+    else:
+        labels = [dataset.index(domain)["labels"] for domain in domains]
+    numbers = np.repeat(np.arange(len(domains)), [dataset.domains[domain].images for domain in domains])
+    return ImageBank(ShardedArray([shard["images"] for shard in shards]), ShardedArray(labels), numbers, size, device)
+
+
+def load_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> Sources:
+    bank = load_bank(dataset, domains, size, device)
+    indexes = [dataset.index(domain) for domain in domains]
+    labels, splits, keys = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits", "keys"))
+    train, validation = rows_in(splits, Split.TRAIN), rows_in(splits, Split.VALIDATION)
+    # Given splits, and domains that share images or groups, can put one on both sides.
+    groups = np.concatenate([index.get("groups", index["keys"]) for index in indexes])
+    for marks in (keys, np.where(groups == 0, keys, groups)):
+        validation = validation[~np.isin(marks[validation], marks[train])]
+    if dataset.task == "depth":
+        return Sources(tuple(domains), (), bank, train, validation)
+
+    # Renumbered, so that a class that only a target has cannot change the model.
+    present, renumbered = np.unique(labels, return_inverse=True)
+    bank.labels = ShardedArray([renumbered])
+    return Sources(tuple(domains), tuple(dataset.classes[number] for number in present), bank, train, validation)
+
+
+def made_up_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> Sources:
+    """Noise shaped like the data set, for timing a step without reading it."""
+    random, rows = np.random.default_rng(0), np.arange(32 * len(domains))
+    images = ShardedArray([random.integers(256, size=(len(rows), *dataset.size, 3), dtype=np.uint8)])
+    classes = () if dataset.task == "depth" else tuple(dataset.classes) or ("a", "b")
+    if dataset.task == "depth":
+        labels = ShardedArray([random.uniform(1, 80, (len(rows), 1, *dataset.size)).astype(np.float16)])
+    else:
+        labels = ShardedArray([rows % len(classes)])
+    bank = ImageBank(images, labels, rows % len(domains), size, device)
+    return Sources(tuple(domains), classes, bank, rows, rows[: len(domains)])

@@ -1,0 +1,208 @@
+"""Prepared data sets: their layout on disk, and finding the one that a command means."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntFlag
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.files import write_atomically
+from sdg.artifacts.kinds import DATA
+from sdg.artifacts.store import Store, StrPath, slug
+from sdg.artifacts.tensors import Arrays, map_tensors
+from sdg.datasets.decode import Fit
+from sdg.datasets.ground_truth import Depths, decode_depths
+from sdg.errors import UserError, listed, unknown
+
+
+class Split(IntFlag):
+    """Flags, because published splits can overlap: PACS's test list is its other two together."""
+
+    TRAIN = 1
+    VALIDATION = 2
+    TEST = 4
+
+
+@dataclass(frozen=True)
+class Domain:
+    stem: str  # what the names of its files start with
+    fingerprint: str  # of its own files and of how they were prepared; no other domain affects it
+    images: int
+    train: int
+    validation: int
+    scored: int  # as a target: its test split if it has one, and otherwise all of it
+    shards: int
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    size: tuple[int, int]
+    domains: dict[str, Domain]
+    classes: Sequence[str] = ()
+    task: str = "classification"
+    defaults: dict[str, Any] = field(default_factory=dict)  # training settings that suit the data
+    irregularities: Sequence[str] = ()  # how it departs from the benchmark of the same name
+    prepared: Artifact | None = None  # None while a sweep only plans with a benchmark's known counts
+    # How depth is scored: the `crop`, the `cap` in metres, and each domain's kind of `ground_truth`.
+    depth: dict[str, Any] = field(default_factory=dict)
+    fit: Fit = "stretch"
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> "Dataset":
+        summary = DATA.summary(artifact)
+        height, width = summary["size"]
+        return cls(
+            name=artifact.settings["name"],
+            size=(height, width),
+            domains={name: Domain(**entry) for name, entry in summary["domains"].items()},
+            classes=summary["classes"],
+            task=summary["task"],
+            defaults=summary["defaults"],
+            irregularities=summary["irregularities"],
+            prepared=artifact,
+            depth=summary.get("depth", {}),
+            fit=artifact.settings["fit"],
+        )
+
+    @property
+    def artifact(self) -> Artifact:
+        assert self.prepared, "the data set is only planned"
+        return self.prepared
+
+    def fingerprints(self, domains: Iterable[str]) -> dict[str, str]:
+        return {name: self.domains[name].fingerprint for name in domains}
+
+    def index(self, domain: str) -> Arrays:
+        """For each image its `labels`, `splits`, `keys` that are equal for equal pixels, and `groups` if any."""
+        return map_tensors(self.artifact.file(f"{self.domains[domain].stem}-index.safetensors"))
+
+    def file_names(self, domain: str) -> list[str]:
+        return json.loads(self.artifact.file(f"{self.domains[domain].stem}-names.json").read_bytes())
+
+    def ground_truth(self, domain: str, row: int) -> Depths:
+        """One image's depth in metres at the resolution it was measured at, with 0 where it is unknown."""
+        starts = self.index(domain)["starts"]
+        shard = int(np.searchsorted(starts, row, side="right")) - 1
+        truth = map_tensors(self.artifact.file(truth_name(self.domains[domain].stem, shard)))
+        position = row - starts[shard]
+        start, end = truth["offsets"][position : position + 2]
+        return decode_depths(truth["bytes"][start:end].tobytes(), truth["per_metre"][position])
+
+    def shards(self, domain: str) -> list[Arrays]:
+        """Each holds uint8 `images` (N, H, W, 3) and, for depth, float16 `depths` (N, 1, H, W) in metres."""
+        entry = self.domains[domain]
+        names = [shard_name(entry.stem, number) for number in range(entry.shards)]
+        return [map_tensors(path) for path in self.artifact.files(names)]
+
+    def check_sources(self, names: Sequence[str]) -> tuple[str, ...]:
+        """The source domains in their fixed order. With one domain, none need be named."""
+        if not names and len(self.domains) > 1:
+            raise UserError(f"Name the domains to train on with --source. {self.name} has: {listed(self.domains)}.")
+        for name in names or self.domains:
+            if name not in self.domains:
+                raise unknown(f"{self.name} domain", name, self.domains)
+            if not self.domains[name].train:
+                raise UserError(f"The domain '{name}' has only test images, so it cannot be a source.")
+        return tuple(sorted(set(names or self.domains)))
+
+
+def shard_name(stem: str, number: int) -> str:
+    return f"{stem}-{number:04}.safetensors"
+
+
+def truth_name(stem: str, number: int) -> str:
+    return shard_name(f"{stem}-truth", number)
+
+
+def rows_in(splits: NDArray[np.uint8], split: Split) -> NDArray[np.int64]:
+    return np.flatnonzero(splits & np.uint8(split))
+
+
+def scored_rows(splits: NDArray[np.uint8]) -> NDArray[np.int64]:
+    test = rows_in(splits, Split.TEST)
+    return test if len(test) else np.arange(len(splits))
+
+
+def content_key(content: bytes | memoryview) -> int:
+    """A number that is equal for equal pixels."""
+    return int.from_bytes(hashlib.sha256(content).digest()[:8], signed=True)
+
+
+@lru_cache(maxsize=4096)
+def class_key(name: str) -> str:
+    """Equal for names that differ only in letter case or in how accents are encoded."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _pointer(store: Store, name: str) -> Path:
+    return store.root / DATA.name / slug(name) / "latest"
+
+
+def _latest(store: Store, name: str) -> str | None:
+    pointer = _pointer(store, name)
+    return pointer.read_text(errors="replace") if pointer.exists() else None
+
+
+def mark_latest(store: Store, dataset: Dataset) -> None:
+    """Make the data set's name mean this version of it."""
+    pointer, target = _pointer(store, dataset.name), dataset.artifact.folder.name
+    if _latest(store, dataset.name) != target:
+        write_atomically(pointer, target)
+
+
+def versions(store: Store, name: str) -> list[Dataset]:
+    """Every prepared version of a data set, starting with the one that `prepare-data` last gave."""
+    latest = _latest(store, name)
+    artifacts = sorted(store.finished(DATA.name, name), key=lambda artifact: artifact.folder.name != latest)
+    if len(artifacts) > 1 and artifacts[0].folder.name != latest:
+        raise UserError(
+            f"{name} has several versions, and {_pointer(store, name)} names none of them. "
+            f"Run the `sdg prepare-data {name}` command of the one that you mean."
+        )
+    return [Dataset.of(artifact) for artifact in artifacts]
+
+
+def prepared(store: Store) -> list[Dataset]:
+    """The latest version of each data set."""
+    return [
+        dataset for folder in sorted(store.root.glob(f"{DATA.name}/*/")) for dataset in versions(store, folder.name)[:1]
+    ]
+
+
+def find_dataset(store: Store, reference: StrPath | Dataset | None, sources: Sequence[str] = ()) -> Dataset:
+    """By name, folder or id; with no reference, the one prepared data set that has all of `sources`."""
+    if isinstance(reference, Dataset):
+        return reference
+    if not isinstance(reference, str | None):
+        return Dataset.of(store.open(reference, DATA.name))
+    if reference:
+        if named := versions(store, reference):
+            return named[0]
+        if "/" in reference or store.locate(reference):
+            return Dataset.of(store.open(reference, DATA.name))
+        raise UserError(
+            f"No data set '{reference}' is prepared under {store.root}. Run `sdg prepare-data {reference}`, with "
+            f"--from PATH for your own files. Prepared: {listed(dataset.name for dataset in prepared(store))}."
+        )
+    available = prepared(store)
+    if not available:
+        raise UserError(
+            f"No data set is prepared under {store.root}. "
+            "Run `sdg prepare-data pacs`, or `sdg prepare-data NAME --from FOLDER` for your own images."
+        )
+    matching = [dataset for dataset in available if set(sources) <= set(dataset.domains)]
+    if len(matching) > 1:
+        raise UserError(f"Choose a data set with --dataset: {listed(dataset.name for dataset in matching)}.")
+    if not matching and len(available) > 1:
+        contents = "; ".join(f"{dataset.name} has {listed(dataset.domains)}" for dataset in available)
+        raise UserError(f"No prepared data set has the domains {listed(sources)}. {contents}.")
+    return (matching or available)[0]

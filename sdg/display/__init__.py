@@ -1,0 +1,1 @@
+"""What users see: progress, text and sheets of images."""

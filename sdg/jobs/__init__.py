@@ -1,0 +1,1 @@
+"""Planning, running and resuming one piece of work."""

@@ -1,0 +1,119 @@
+"""A method with its settings resolved and checked for some data. Every later step reads this, and parses nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self, TypeVar
+
+from sdg.artifacts.draft import Draft
+from sdg.core.data.sources import Sources
+from sdg.core.engine.loop import Engine
+from sdg.core.method import Method, MethodSettings
+from sdg.core.networks.backbones import find_backbone
+from sdg.core.networks.backbones.spec import Backbone
+from sdg.errors import UserError, listed, unknown
+from sdg.jobs.config import Values
+from sdg.jobs.request import Request
+from sdg.jobs.training_data import TrainingData
+from sdg.models.weights import StartingWeights
+
+S = TypeVar("S", bound=MethodSettings, covariant=True)
+
+
+@dataclass(frozen=True)
+class Plan(Generic[S]):
+    name: str
+    method: type[Method]
+    data: TrainingData
+    backbone: Backbone
+    settings: S
+    changed: Values  # the settings that were asked for and are not at their defaults
+    weights: Mapping[str, StartingWeights]  # by the setting that names them
+
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(self, settings=type(self.settings).parse(self.settings.dump() | changes))
+
+    def for_recipe(self) -> Values:
+        identities = {name: weights.identity for name, weights in self.weights.items()}
+        return self.data.for_recipe() | self.settings.dump() | identities
+
+    def possible_cuts(self) -> tuple[str, ...]:
+        if cuts := self.backbone.cuts_at(self.settings.size):
+            return cuts
+        raise UserError(
+            f"{self.name} needs a cut, and {self.settings.backbone} has none. `sdg list backbones` shows those that do."
+        )
+
+    def check_cuts(self, cuts: tuple[str, ...]) -> None:
+        usable = self.backbone.usable_cuts
+        for cut in cuts:
+            if cut in self.backbone.collapsing_cuts:
+                raise UserError(
+                    f"The cut '{cut}' comes right before global average pooling, where removing the style gives "
+                    f"every image the same features. Choose from: {listed(usable, 30)}."
+                )
+            if cut not in usable:
+                raise unknown(f"{self.settings.backbone} cut", cut, usable)
+        self.backbone.check_size(self.settings.backbone, self.settings.size, cuts)
+
+    def engine(self, draft: Draft, sources: Sources) -> Engine:
+        draft.record["dataset"] = self.data.dataset.artifact.id
+        if paths := {name: str(weights.path) for name, weights in self.weights.items() if weights.path}:
+            draft.record["paths"] = paths
+        states = {name: weights.load() for name, weights in self.weights.items()}
+
+        def build() -> Method:
+            method = self.method(self.settings, sources, states["weights"])
+            for name in self.settings.extra_weights:
+                method.load_extra(name, states[name])
+            return method
+
+        try:
+            return Engine(build, self.settings, sources)
+        except RuntimeError as error:
+            if "state_dict" not in str(error):
+                raise
+            detail = str(error).splitlines()[1].strip()[:200]
+            raise UserError(
+                f"weights={self.settings.weights} does not fit {self.settings.backbone}. {detail}"
+            ) from None
+
+    def estimate(self) -> float:
+        return self.data.estimate(self.name, self.settings, lambda sources: self.method(self.settings, sources, None))
+
+
+def make_plan(name: str, method: type[Method], schema: type[S], request: Request) -> Plan[S]:
+    """Later layers win: the schema's defaults, the backbone's, the method's, the data set's, and the request."""
+    data, asked = request.data, request.settings
+    # These two decide which defaults apply to the rest.
+    first = MethodSettings.parse({key: asked[key] for key in ("backbone", "size") if key in asked}, data.defaults)
+    backbone = find_backbone(first.backbone)
+    layers = (backbone.defaults, method.defaults(first.size), data.defaults)
+    settings, defaults = schema.parse(asked, *layers), schema.parse({}, *layers).dump()
+    changed = {key: value for key, value in settings.dump().items() if (key, value) not in defaults.items()}
+
+    weights = {"weights": StartingWeights(settings.weights, backbone)}
+    for key, repository in settings.extra_weights.items():
+        weights[key] = StartingWeights(getattr(settings, key), replace(backbone, pretrained=repository), key)
+    plan = Plan(name, method, data, backbone, settings, changed, weights)
+    _check(plan)
+    # A backbone that is trained from scratch has no weights, even by the default of `pretrained`.
+    return plan if weights["weights"].identity else plan.with_settings(weights=None)
+
+
+def _check(plan: Plan[MethodSettings]) -> None:
+    dataset, settings, count = plan.data.dataset, plan.settings, len(plan.data.domains)
+    if plan.backbone.task != dataset.task:
+        raise UserError(f"{dataset.name} is {dataset.task} data, and {settings.backbone} is for {plan.backbone.task}.")
+    if dataset.task not in plan.method.tasks:
+        raise UserError(f"{plan.name} cannot train on {dataset.task} data.")
+    if count < plan.method.fewest_sources:
+        raise UserError(
+            f"{plan.name} needs at least {plan.method.fewest_sources} source domains, as in --source a,b. "
+            f"{dataset.name} has: {listed(dataset.domains)}. For one source, use --method stydesty."
+        )
+    if count < 2 and settings.translations_needed:
+        raise UserError("Translations need at least 2 source domains, as in --source a,b.")
+    held_out = sum(dataset.domains[name].validation for name in plan.data.domains)
+    if settings.selection in ("validation", "swad") and not held_out:
+        raise UserError(f"selection={settings.selection} needs held-out source images, and there are none.")
+    plan.check_cuts((settings.cut,) if settings.cut else ())

@@ -1,0 +1,43 @@
+"""What a training command was asked for."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sdg.datasets.prepared import find_dataset
+from sdg.jobs.job import Workspace
+from sdg.jobs.training_data import TrainingData
+from sdg.settings import split_commas
+
+_NUMBER = re.compile(r"(?<=^translators)\.\d+$")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Flags, `--set` pairs and a config file arrive as one mapping. This sorts them by what each is for."""
+
+    data: TrainingData
+    settings: Mapping[str, Any]  # as written, until a schema reads them
+    method: str | None = None
+    search: str | None = None
+    translators: tuple[str, ...] = ()
+    generators: str | None = None  # a folder of them to import
+
+    @classmethod
+    def read(cls, workspace: Workspace, values: Mapping[str, Any], takes: Collection[str] = ()) -> Self:
+        """`takes` names the fields that this command has. The others count as settings, which its schema refuses."""
+        own = {"dataset", "source", *takes}
+        # A manifest lists its translators as translators.0, translators.1 and so on.
+        named = {key: value for key, value in values.items() if _NUMBER.sub("", key) in own}
+        translators = [split_commas(value) for key, value in named.items() if key.startswith("translators")]
+        sources = [str(name) for name in split_commas(named.get("source") or ())]
+        dataset = find_dataset(workspace, named.get("dataset"), sources)
+        return cls(
+            data=TrainingData(workspace, dataset, dataset.check_sources(sources)),
+            settings={key: value for key, value in values.items() if key not in named},
+            method=named.get("method"),
+            search=named.get("search"),
+            translators=tuple(name for names in translators for name in names),
+            generators=named.get("generators"),
+        )

@@ -1,0 +1,22 @@
+"""Finding the data that a run was trained on."""
+
+from sdg.datasets.prepared import Dataset, versions
+from sdg.errors import UserError
+from sdg.jobs.job import Input, Workspace
+
+
+def has_sources_of(run: Input, dataset: Dataset) -> bool:
+    return run.recipe.data.items() <= dataset.fingerprints(dataset.domains).items()
+
+
+def training_data(workspace: Workspace, run: Input) -> Dataset | None:
+    """The latest version of the run's data set that still has the very images it was trained on."""
+    candidates = versions(workspace, run.recipe.settings["dataset"])
+    return next((dataset for dataset in candidates if has_sources_of(run, dataset)), None)
+
+
+def missing_data(workspace: Workspace, run: Input, instead: str = "") -> UserError:
+    return UserError(
+        f"The version of {run.recipe.settings['dataset']} that this run was trained on is not under {workspace.root}. "
+        f"Prepare it again, or pass the run's --root. {instead}".strip()
+    )

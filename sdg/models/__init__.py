@@ -1,0 +1,1 @@
+"""Trained networks in files, and predicting with them."""

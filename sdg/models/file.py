@@ -1,0 +1,114 @@
+"""Modules in safetensors files. `model.safetensors` holds all that is needed to predict."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sdg.artifacts.draft import RECIPE, Draft
+from sdg.artifacts.kinds import MODEL, RUN
+from sdg.artifacts.manifest import MANIFEST
+from sdg.artifacts.store import Store, StrPath
+from sdg.artifacts.tensors import read_tensors, write_tensors
+from sdg.core.data.sources import Sources
+from sdg.core.engine.device import to_device
+from sdg.core.networks.architectures import build_network
+from sdg.core.networks.network import Blueprint, Network
+from sdg.datasets.prepared import Dataset
+from sdg.errors import UserError
+from sdg.models.calibration import fit_temperature
+
+CALIBRATION_IMAGES = 5000  # plenty for one number
+_MATCH_VERSIONS = "Upgrade sdg, or install the versions of sdg and timm that its run's manifest records."
+
+
+def write_state(path: Path, tensors: Mapping[str, Tensor], metadata: Any) -> None:
+    write_tensors(path, {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}, metadata)
+
+
+def read_state(path: Path) -> tuple[dict[str, Tensor], Any]:
+    arrays, metadata = read_tensors(path)
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}, metadata
+
+
+def write_model(draft: Draft, network: Network, sources: Sources, dataset: Dataset) -> float:
+    """Calibrates and saves the model of a finished run, and gives its temperature. Called in evaluation mode."""
+    decoding = {key: dataset.artifact.settings[key] for key in ("size", "fit")}
+    temperature = _temperature(network, sources)
+    save_model(draft.folder / MODEL, network, decoding, temperature)
+    return temperature
+
+
+def save_model(path: Path, network: Network, decoding: Mapping[str, Any], temperature: float = 1.0) -> None:
+    """`decoding` is the size and fit with which the training images were decoded."""
+    metadata = {"blueprint": network.blueprint.dump(), "decoding": dict(decoding), "temperature": temperature}
+    write_state(path, network.state_dict(), metadata)
+
+
+def load_model(path: Path, device: torch.device) -> tuple[Network, dict[str, Any]]:
+    """The network, ready to predict with calibrated logits, and how its images are decoded."""
+    tensors, metadata = read_state(path)
+    if "blueprint" not in metadata:
+        raise UserError(f"{path} is not a model written by `sdg train`.")
+    try:
+        with torch.random.fork_rng(devices=()):  # the weights drawn here are replaced, so they leave no trace
+            network = build_network(Blueprint.parse(metadata["blueprint"]))
+    except UserError as error:
+        reason = str(error).partition(". ")[0].rstrip(".")
+        raise UserError(f"{path} holds a network that cannot be built here ({reason}). {_MATCH_VERSIONS}") from None
+    try:
+        network.load_state_dict(tensors)
+    except RuntimeError:
+        name = network.blueprint.backbone
+        raise UserError(f"The weights in {path} do not fit the {name} that is built here. {_MATCH_VERSIONS}") from None
+    to_device(network, device).eval().requires_grad_(False)
+    if metadata["temperature"] != 1:
+        # A hook, so that it holds for a network with any kind of head or forward.
+        network.register_forward_hook(partial(_calibrate, metadata["temperature"]))
+    return network, metadata["decoding"]
+
+
+def find_model(store: Store, reference: StrPath) -> Path:
+    """The weights of a run, given by its folder or id, or a model file that was copied away from its run."""
+    path = Path(reference).expanduser()
+    if path.is_file() and path.name != MANIFEST:
+        return path
+    if os.fspath(reference) and (path / MODEL).is_file() and not _is_run(path):
+        return path / MODEL
+    return store.open(reference, RUN.name).file(MODEL)
+
+
+def check_outside_run(output: Path, model: Path) -> None:
+    """A finished run never changes, so nothing is written into its folder."""
+    if _is_run(model.parent) and output.resolve().is_relative_to(model.parent.resolve()):
+        raise UserError(f"{output} is inside the run, which must stay as it was finished. Choose another --output.")
+
+
+def _is_run(folder: Path) -> bool:
+    return (folder / MANIFEST).exists() or (folder / RECIPE).exists()
+
+
+@contextmanager
+def inferring() -> Iterator[None]:
+    """No gradients, and full fp32 on a GPU too, so that every device gives the same confidence."""
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
+@inferring()
+def _temperature(network: Network, sources: Sources) -> float:
+    if not sources.classes or not len(sources.validation):
+        return 1.0
+    rows = sources.validation[:: math.ceil(len(sources.validation) / CALIBRATION_IMAGES)]
+    parts = [(network(batch.images), batch.labels) for batch in sources.bank.batches(rows, network)]
+    return fit_temperature(*(torch.cat(column) for column in zip(*parts, strict=True)))
+
+
+def _calibrate(temperature: float, network: nn.Module, inputs: Any, logits: Tensor) -> Tensor:
+    return logits / temperature

@@ -1,0 +1,217 @@
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.draft import Draft
+from sdg.artifacts.kinds import EVALUATION, MISTAKES, MODEL, RUN, EvaluationSummary, ScoredRun
+from sdg.artifacts.manifest import Recipe
+from sdg.artifacts.store import StrPath
+from sdg.core.data.batching import inference_batch_size
+from sdg.core.data.shifts import SHIFTS
+from sdg.core.engine.device import describe_device, select_device, synchronize, to_device
+from sdg.core.networks.architectures import build_network
+from sdg.core.networks.fusion import fuse
+from sdg.core.networks.network import Blueprint
+from sdg.datasets.fingerprint import by_domain, fingerprint
+from sdg.datasets.formats.files import read_files
+from sdg.datasets.prepared import Dataset, find_dataset
+from sdg.display.progress import say
+from sdg.display.text import printable
+from sdg.errors import UserError
+from sdg.jobs.job import Input, Job, Workspace
+from sdg.jobs.run_data import has_sources_of, missing_data, training_data
+from sdg.models.file import inferring
+from sdg.models.predictor import Decoding, Model
+from sdg.settings import format_size
+from sdg.stages.evaluate.classification import score_targets, targets_in
+from sdg.stages.evaluate.depth import score_depth, scoring_protocol
+from sdg.stages.evaluate.folder import decode_targets
+from sdg.stages.evaluate.overlap import unseen_parts
+from sdg.stages.evaluate.proxy import MOST_IMAGES, score_proxy
+from sdg.stages.evaluate.targets import Target
+
+REVISION, PROXY_REVISION = 2, 3
+
+# Scores the model, writes its files into the draft, and fills in the summary.
+Scorer = Callable[[Draft, Model, EvaluationSummary], None]
+
+
+def evaluate(
+    workspace: Workspace,
+    run: StrPath,
+    dataset: StrPath | None = None,
+    path: StrPath | None = None,
+    proxy: bool = False,
+) -> Artifact:
+    if (dataset is not None) + (path is not None) + proxy > 1:
+        raise UserError("Give only one of --dataset, --from and --proxy.")
+    trained = workspace.open(run, RUN.name)
+    trained.file(MODEL)
+    if path is not None:
+        artifact = _evaluate_folder(workspace, trained, Path(path).expanduser())
+    elif data := find_dataset(workspace, dataset) if dataset else training_data(workspace, trained):
+        artifact = plan_evaluation(workspace, trained, data, proxy).run()
+    else:
+        raise missing_data(workspace, trained, "--dataset and --from name other data.")
+    _summarise(artifact)
+    return artifact
+
+
+def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: bool = False) -> Job:
+    settings, seen = run.recipe.settings, run.recipe.data
+    is_own = has_sources_of(run, dataset)
+    targets = [
+        name
+        for name, domain in dataset.domains.items()
+        if domain.fingerprint not in seen.values() and not (dataset.name == settings["dataset"] and name in seen)
+    ]
+    if proxy or not targets:
+        if not is_own or dataset.task != "classification":
+            cause = "--proxy is for classifiers" if proxy else f"The run was trained on every domain of {dataset.name}"
+            raise UserError(f"{cause}. Name other data with --dataset.")
+        return _plan_proxy(workspace, run, dataset)
+
+    def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
+        if model.task != dataset.task:
+            raise UserError(f"The model is for {model.task}, and {dataset.name} is {dataset.task} data.")
+        draft.record["dataset"] = dataset.artifact.id
+        summary["irregularities"] += dataset.irregularities
+        summary["notes"] += _check_decoding(model.decoding, dataset)
+        unseen: Sequence[Target] = targets_in(dataset, targets, model.network)
+        if not is_own:
+            unseen = _unseen(workspace, run, summary, unseen)
+        if dataset.task == "depth":
+            names = [target.name for target in unseen]
+            summary["scores"] = score_depth(draft, model.network, dataset, names)
+            summary["depth"] = scoring_protocol(dataset, names)
+        else:
+            summary["scores"] = score_targets(draft, model.network, unseen)
+
+    images = sum(dataset.domains[name].scored for name in targets)
+    return _job(workspace, run, {"dataset": dataset.name}, dataset.fingerprints(targets), score, images)
+
+
+def _plan_proxy(workspace: Workspace, run: Input, dataset: Dataset) -> Job:
+    def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
+        draft.record["dataset"] = dataset.artifact.id
+        summary["scores"], summary["notes"] = score_proxy(draft, model.network, dataset, run.recipe.settings)
+
+    sources = run.recipe.data
+    held_out = sum(dataset.domains[name].images - dataset.domains[name].train for name in sources)
+    images = min(held_out, MOST_IMAGES) * (1 + len(SHIFTS))
+    return _job(workspace, run, {"dataset": dataset.name, "proxy": True}, sources, score, images)
+
+
+def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifact:
+    if not path.exists():
+        raise UserError(f"{path} does not exist.")
+    with tempfile.TemporaryDirectory(prefix="sdg-") as unpacked, tempfile.TemporaryDirectory(prefix="sdg-") as decoded:
+        domains = by_domain(read_files(path, Path(unpacked)))
+
+        def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
+            if model.task != "classification":
+                raise UserError("--from scores classifiers. Prepare depth data first, and name it with --dataset.")
+            draft.record["from"] = str(path.resolve())
+            targets = decode_targets(model, domains, Path(decoded))
+            summary["scores"] = score_targets(draft, model.network, _unseen(workspace, run, summary, targets))
+
+        # Named apart from every prepared data set, so that it shares no table with one.
+        settings = {"dataset": f"folder {path.resolve().name}"}
+        fingerprints = {name: fingerprint(samples, "") for name, samples in domains.items()}
+        return _job(workspace, run, settings, fingerprints, score, sum(map(len, domains.values()))).run()
+
+
+def _job(
+    workspace: Workspace,
+    run: Input,
+    settings: dict[str, Any],
+    fingerprints: dict[str, str],
+    score: Scorer,
+    images: int,
+) -> Job:
+    trained_with, seen = run.recipe.settings, run.recipe.data
+
+    def make(draft: Draft) -> EvaluationSummary:
+        trained = Artifact(run.folder)
+        model = Model(trained.file(MODEL), workspace.device).fused()
+        draft.record["device"] = describe_device(model.device)
+        copy: ScoredRun = {
+            "revision": run.recipe.revision,
+            "settings": trained_with,
+            "data": seen,
+            **RUN.summary(trained),
+        }
+        summary: EvaluationSummary = {"irregularities": [], "notes": [], "scores": [], "run": copy}
+        with inferring():
+            score(draft, model, summary)
+        return summary
+
+    def estimate() -> float:
+        return images * _seconds_per_image(trained_with["backbone"], trained_with["size"], workspace.device)
+
+    revision, suffix = (PROXY_REVISION, "-proxy") if settings.get("proxy") else (REVISION, "")
+    recipe = Recipe(EVALUATION.name, revision, settings, fingerprints, {"run": run.id})
+    label = f"seed{trained_with['seed']}{suffix}"
+    location = (settings["dataset"], "+".join(seen), trained_with["backbone"], trained_with["method"], label)
+    return Job(workspace, recipe, location, make, estimate)
+
+
+def _unseen(
+    workspace: Workspace, run: Input, summary: EvaluationSummary, targets: Sequence[Target]
+) -> Sequence[Target]:
+    if training := training_data(workspace, run):
+        targets, notes = unseen_parts(targets, training, list(run.recipe.data))
+    else:
+        notes = [f"The run's data is not under {workspace.root}, so these images were not checked for copies of it."]
+    summary["notes"] += notes
+    return targets
+
+
+def _check_decoding(decoding: Decoding, dataset: Dataset) -> list[str]:
+    """Refuses data that shows the model another part of each image than `predict` would."""
+    fit, (height, width), size = dataset.fit, dataset.size, format_size(decoding.size)
+    fix = f"Prepare it with --size {size} --set fit={decoding.fit}, or score its files with --from."
+    same_shape = height * decoding.size[1] == width * decoding.size[0]
+    stored = f"{dataset.name} was prepared at {format_size(dataset.size)} px with fit={fit}"
+    if fit != decoding.fit or (fit != "stretch" and not same_shape):
+        raise UserError(f"{stored}, and the model's images at {size} px with fit={decoding.fit}. {fix}")
+    if (height, width) != decoding.size:
+        return [f"{stored}, so its images were resized again, and `predict` may answer differently. {fix}"]
+    return []
+
+
+def _summarise(evaluation: Artifact) -> None:
+    if evaluation.settings.get("proxy"):
+        say("A proxy, not a target domain: held-out source images under made-up shifts. Score real ones with --from.")
+    for target, group in groupby(EVALUATION.summary(evaluation)["scores"], itemgetter("target")):
+        scores = list(group)
+        values = ", ".join(f"{s['metric']} {s['value']:.{2 if s['value'] >= 1 else 3}f}" for s in scores)
+        say(printable(f"  {target}: {values} (n = {scores[0]['n']:,})"))
+    for note in EVALUATION.summary(evaluation)["notes"]:
+        say(printable(note))
+    if MISTAKES in evaluation.manifest.files:
+        say(f"Worst mistakes: {evaluation.folder / MISTAKES}")
+
+
+@cache
+@torch.inference_mode()
+def _seconds_per_image(backbone: str, size: str, device_name: str | None) -> float:
+    device = select_device(device_name)
+    blueprint = Blueprint.parse({"backbone": backbone, "size": size, "classes": ("a", "b")})
+    network = build_network(blueprint)
+    to_device(network, device).eval()
+    fuse(network)
+    images = torch.rand(inference_batch_size(blueprint.size, device, network), 3, *blueprint.size, device=device)
+    for _ in range(2):  # the first pass warms up
+        started = time.perf_counter()
+        network(images)
+        synchronize(device)
+    return (time.perf_counter() - started) / len(images)

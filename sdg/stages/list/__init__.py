@@ -1,0 +1,1 @@
+"""`list`: the names and settings that other commands accept."""

@@ -1,0 +1,1 @@
+"""`nas-search`: find the cut at which a backbone should destylize."""

@@ -1,0 +1,1 @@
+"""`prepare-data`: decode a data set once, into uint8 shards."""

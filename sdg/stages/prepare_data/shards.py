@@ -1,0 +1,121 @@
+"""Decoding one domain into its shards. One is written while the next is decoded, and memory holds no others."""
+
+import json
+from array import array
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import cycle
+
+import numpy as np
+
+from sdg.artifacts.draft import Draft
+from sdg.artifacts.tensors import Arrays, write_tensors
+from sdg.datasets.decode import Pixels, Unreadable, decode
+from sdg.datasets.fingerprint import in_parallel
+from sdg.datasets.prepared import Domain, Split, class_key, content_key, rows_in, scored_rows, shard_name, truth_name
+from sdg.datasets.sample import Sample
+from sdg.datasets.settings import DataSettings
+from sdg.stages.prepare_data.depth import Measured, measure, pack_truth, shade
+from sdg.stages.prepare_data.split import hold_out
+
+SHARD_BYTES = 2**25
+DEPTHS_PER_SHARD = 128  # each also holds its map at full resolution
+CLASSES_SHOWN, DEPTHS_SHOWN = 12, 4
+
+
+@dataclass
+class DomainWriter:
+    draft: Draft
+    settings: DataSettings
+    stem: str
+    classes: Mapping[str, int]  # the number of each class, by its key
+    kept: list[Sample] = field(default_factory=list)
+    keys: "array[int]" = field(default_factory=lambda: array("q"))
+    unreadable: list[str] = field(default_factory=list)
+    examples: dict[int, Pixels] = field(default_factory=dict)  # one image of each of the first classes
+    shaded: list[Pixels] = field(default_factory=list)  # for depth, the maps that go with the examples
+    depth_range: tuple[float, float] = (np.inf, 0.0)
+    starts: list[int] = field(default_factory=list)  # the first row of each shard
+    index: Arrays = field(default_factory=dict)
+
+    def add(self, samples: list[Sample], advance: Callable[[int], None]) -> None:
+        height, width = self.settings.size
+        most = DEPTHS_PER_SHARD if samples[0].depth else 4096
+        per_shard = min(most, max(1, SHARD_BYTES // (3 * height * width)))
+        buffers = cycle(np.empty((2, per_shard, height, width, 3), np.uint8))  # reused, as fresh pages are slow
+        with ThreadPoolExecutor(1) as disk:
+            written = disk.submit(self._write, {})
+            for start in range(0, len(samples), per_shard):
+                part = samples[start : start + per_shard]
+                files = self._decode_shard(part, next(buffers))
+                written.result()
+                written = disk.submit(self._write, files)
+                advance(len(part))
+            written.result()
+
+    def finish(self, fingerprint: str) -> Domain:
+        labels = np.fromiter(map(self._label, self.kept), np.int64)
+        keys = np.array(self.keys, np.int64)
+        groups = np.fromiter(
+            (content_key(sample.group.encode()) if sample.group else 0 for sample in self.kept), np.int64
+        )
+        given = np.fromiter((sample.splits for sample in self.kept), np.uint8)
+        splits = hold_out(given, labels, keys, groups, self.settings.validation)
+        self.index = {"labels": labels, "splits": splits, "keys": keys}
+        if groups.any():
+            self.index["groups"] = groups
+        if self.shaded:
+            self.index["starts"] = np.array(self.starts, np.int64)
+        write_tensors(self.draft.folder / f"{self.stem}-index.safetensors", self.index)
+        self.draft.write(f"{self.stem}-names.json", json.dumps([sample.file_name for sample in self.kept]))
+        train, validation = (len(rows_in(splits, split)) for split in (Split.TRAIN, Split.VALIDATION))
+        return Domain(self.stem, fingerprint, len(keys), train, validation, len(scored_rows(splits)), len(self.starts))
+
+    def _write(self, files: Mapping[str, Arrays]) -> None:
+        for name, arrays in files.items():
+            write_tensors(self.draft.folder / name, arrays)
+
+    def _decode_shard(self, samples: list[Sample], images: Pixels) -> dict[str, Arrays]:
+        """The contents of the shard's files, by name."""
+        start, maps = len(self.kept), []
+        for sample, result in zip(samples, in_parallel(self._decode, samples), strict=True):
+            if isinstance(result, str):
+                self.unreadable.append(f"{sample.title}: {result}")
+                continue
+            pixels, key, measured = result
+            images[len(self.kept) - start] = pixels
+            self.keys.append(key)
+            self.kept.append(sample)
+            if measured:
+                maps.append(measured)
+                self._note_depth(pixels, measured)
+            elif (label := self._label(sample)) < CLASSES_SHOWN:
+                self.examples.setdefault(label, pixels)
+        if len(self.kept) == start:
+            return {}
+        arrays: Arrays = {"images": images[: len(self.kept) - start]}
+        files = {shard_name(self.stem, len(self.starts)): arrays}
+        if maps:
+            arrays["depths"] = np.stack([measured.shrunk for measured in maps])[:, None]
+            files[truth_name(self.stem, len(self.starts))] = pack_truth(maps)
+        self.starts.append(start)
+        return files
+
+    def _note_depth(self, pixels: Pixels, measured: Measured) -> None:
+        self.depth_range = min(self.depth_range[0], measured.nearest), max(self.depth_range[1], measured.farthest)
+        if len(self.shaded) < DEPTHS_SHOWN:
+            self.examples[len(self.shaded)] = pixels
+            self.shaded.append(shade(measured.shrunk))
+
+    def _decode(self, sample: Sample) -> tuple[Pixels, int, Measured | None] | str:
+        """Or else the reason, as text: an exception would keep its frames, and their images, alive."""
+        try:
+            pixels = decode(sample.image, self.settings.size, self.settings.fit)
+            measured = measure(sample.depth, str(sample.image), self.settings.size) if sample.depth else None
+        except Unreadable as reason:
+            return str(reason)
+        return pixels, content_key(pixels.data), measured
+
+    def _label(self, sample: Sample) -> int:
+        return self.classes[class_key(sample.label)] if self.classes else 0

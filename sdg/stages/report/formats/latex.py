@@ -1,0 +1,85 @@
+"""Tables as a LaTeX document. Each table needs only booktabs and graphicx, so it can be pasted into a paper."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+
+from sdg.stages.report.tables import Entry, Grid, Table
+
+MOST_ROWS = 44  # what a page holds; a longer table goes on in another
+
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[a4paper,margin=2cm]{geometry}
+\usepackage{booktabs,graphicx}
+\usepackage{float}\floatplacement{table}{H}\floatplacement{figure}{H}
+\setlength{\belowcaptionskip}{4pt}
+\begin{document}"""
+
+_SPELLINGS = {
+    **{character: "\\" + character for character in "#$%&_{}"},
+    # Braces keep these from being read as part of the command that ends the line before.
+    **{character: "{" + character + "}" for character in "[]*"},
+    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "`": r"\`{}"},
+    **{"|": r"\textbar{}", "<": r"\textless{}", ">": r"\textgreater{}", '"': r'\texttt{"}', "/": r"\slash{}"},
+    **{"±": r"$\pm$", "×": r"$\times$", "–": "--", "-": "-{}"},
+}
+# Those, and whatever pdflatex's default fonts lack: all but ASCII and most accented Latin letters.
+_SPECIAL = re.compile(r"""[#$%&_{}\[\]*\\^~`|<>"/×]|-(?=-)|[^ -~À-ž]|[ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų]""")
+
+
+def latex(tables: Sequence[Table], remarks: Sequence[str], figures: Mapping[str, str]) -> str:
+    """`figures` holds the caption of each image file that lies beside the report."""
+    floats = [text for table in tables for text in _floats(table)]
+    images = [
+        _environment(
+            "figure",
+            r"\centering",
+            rf"\includegraphics[width=\linewidth,height=0.8\textheight,keepaspectratio]{{{name}}}",
+            rf"\caption{{{_escape(caption)}}}",
+        )
+        for name, caption in figures.items()
+    ]
+    return "\n\n".join([_PREAMBLE, *floats, *images, *map(_small_print, remarks), r"\end{document}"]) + "\n"
+
+
+def _floats(table: Table) -> Iterator[str]:
+    for grid in table.grids:
+        caption = f"{table.title}. {grid.caption}." if grid.caption else f"{table.title}."
+        rows = [
+            r"\midrule " * (number == 0) + _row(row) for block in grid.ruled_blocks for number, row in enumerate(block)
+        ]
+        for start in range(0, len(rows), MOST_ROWS):
+            yield _environment(
+                "table",
+                r"\centering\small",
+                rf"\caption{{{_escape(caption + ' Continued.' * bool(start))}}}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                _tabular(grid, rows[start : start + MOST_ROWS]) + "}",
+            )
+    yield "\n".join(map(_small_print, table.notes)) + "\n\\bigskip"
+
+
+def _tabular(grid: Grid, rows: list[str]) -> str:
+    alignment = "l" * grid.headings + "r" * (len(grid.header) - grid.headings)
+    body = [r"\midrule", rows[0].removeprefix(r"\midrule "), *rows[1:]]
+    return "\n".join(
+        [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", _row(grid.header), *body, r"\bottomrule", r"\end{tabular}"]
+    )
+
+
+def _row(entries: Sequence[Entry]) -> str:
+    cells = (rf"\textit{{{_escape(entry.text)}}}" if entry.is_published else _escape(entry.text) for entry in entries)
+    return " & ".join(cells) + r" \\"
+
+
+def _environment(name: str, *lines: str) -> str:
+    return "\n".join([rf"\begin{{{name}}}", *lines, rf"\end{{{name}}}"])
+
+
+def _small_print(text: str) -> str:
+    return rf"{{\footnotesize\raggedright\hangindent=1em {_escape(text)}\par}}"
+
+
+def _escape(text: str) -> str:
+    line = unicodedata.normalize("NFC", " ".join(text.split()))
+    return _SPECIAL.sub(lambda match: _SPELLINGS.get(match[0], f"{{[U+{ord(match[0]):04X}]}}"), line)

@@ -1,0 +1,42 @@
+"""Tables as Markdown that also reads well unrendered."""
+
+import re
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote
+
+from sdg.display.text import printable
+from sdg.stages.report.tables import Grid, Table
+
+# An underscore between two letters or digits is already plain text.
+_SPECIAL = re.compile(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def markdown(tables: Sequence[Table], remarks: Sequence[str], figures: Mapping[str, str]) -> str:
+    """`figures` holds the caption of each image file that lies beside the report."""
+    images = [f"![{_escape(caption)}]({quote(name)})\n\n{_escape(caption)}" for name, caption in figures.items()]
+    return "\n\n".join([*map(_section, tables), *images, *map(_escape, remarks)]) + "\n"
+
+
+def _section(table: Table) -> str:
+    notes = "\n".join(f"- {_escape(note)}" for note in table.notes)
+    return "\n\n".join([f"## {_escape(table.title)}", *map(_grid, table.grids), notes])
+
+
+def _grid(grid: Grid) -> str:
+    rows = [[_escape(entry.text) for entry in row] for row in [grid.header, *grid.rows]]
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    is_text = [number < grid.headings for number in range(len(widths))]
+
+    def line(cells: Sequence[str]) -> str:
+        layout = zip(cells, widths, is_text, strict=True)
+        return (
+            "| " + " | ".join(cell.ljust(width) if text else cell.rjust(width) for cell, width, text in layout) + " |"
+        )
+
+    rule = ["-" * (width - 1) + ("-" if text else ":") for width, text in zip(widths, is_text, strict=True)]
+    caption = [f"{_escape(grid.caption)}:", ""] if grid.caption else []
+    return "\n".join([*caption, *map(line, [rows[0], rule, *rows[1:]])])
+
+
+def _escape(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", printable(text))

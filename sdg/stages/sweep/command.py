@@ -1,0 +1,135 @@
+"""From the preset to the tables: plan, estimate, then run here or submit to Slurm."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sdg.artifacts.store import StrPath, slug
+from sdg.core.engine.launch import local_rank
+from sdg.display.progress import duration, say
+from sdg.display.text import aligned
+from sdg.errors import Paused, SdgError, UserError
+from sdg.jobs.job import Workspace
+from sdg.stages.sweep.data import data_for
+from sdg.stages.sweep.estimate import time_items, time_to_finish
+from sdg.stages.sweep.local.dispatcher import Dispatcher
+from sdg.stages.sweep.local.live_table import live_table
+from sdg.stages.sweep.local.slots import Slot, parallelism, slots_for
+from sdg.stages.sweep.local.worker import Worker
+from sdg.stages.sweep.plan import plan
+from sdg.stages.sweep.preset import Narrowing, Preset, load_preset
+from sdg.stages.sweep.slurm.settings import SlurmSettings
+from sdg.stages.sweep.slurm.submit import check_root, submit
+from sdg.stages.sweep.tables import conclude, describe_failures, results_of
+from sdg.stages.sweep.work_items import Results, WorkItem
+
+DAY = 24 * 3600
+
+
+def sweep(
+    workspace: Workspace,
+    reference: StrPath,
+    path: StrPath | None = None,
+    lists: StrPath | None = None,
+    narrowing: Narrowing | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    dry_run: bool = False,
+    jobs: int = 1,
+    slurm: Mapping[str, Any] | None = None,
+) -> str:
+    """The sweep's tables as Markdown or, for a dry run, its list of jobs. Nothing, if Slurm has the work in hand."""
+    if local_rank() is not None:
+        raise UserError("A sweep already gives each GPU jobs of its own. Run it without torchrun.")
+    if sys.platform == "win32":
+        raise UserError(
+            "Sweeps need Linux or macOS. On Windows, run sdg in WSL 2 (`wsl --install`), which can use the GPU too."
+        )
+    preset, name = load_preset(reference), slug(Path(reference).stem)
+    if slurm is not None and jobs != 1:
+        raise UserError("--jobs is for this machine. Under Slurm, use --set slurm.parallel=N.")
+    cluster = None if slurm is None else SlurmSettings.of(slurm, workspace.device)
+    slots = [] if cluster else slots_for(workspace.device, jobs)
+    if cluster:
+        check_root(workspace)
+    elif preset.smaller and slots[0].device == "cpu":  # at once, since preparing and timing take minutes there
+        say(f"{name} is meant for a GPU, and can take days on this CPU. {_shorter_way(preset)}")
+    dataset = data_for(workspace, preset, path, lists, dry_run)
+    items = plan(workspace, preset, dataset, narrowing or Narrowing(), overrides or {})
+    results = results_of(workspace, items)
+    waiting = [item for item in items if not item.is_settled(results)]
+    count, failures = f"{len(waiting)} of {len(items)} jobs to run", dict[str, SdgError]()
+
+    if cluster or not waiting:
+        say(count)
+        if dry_run:
+            return _listing(items, results, {})
+        if cluster and waiting:
+            submit(workspace, name, items, cluster)
+            return ""
+    else:
+        with _workers(workspace, slots[: 1 if dry_run else len(waiting)]) as workers:
+            seconds = _estimate(preset, count, waiting, workers[0], slots, dry_run)
+            if dry_run:
+                return _listing(items, results, seconds)
+            failures = _run(workspace, items, waiting, workers)
+        results = results_of(workspace, items)
+    return conclude(workspace, name, items, results, failures)
+
+
+@contextmanager
+def _workers(workspace: Workspace, slots: list[Slot]) -> Iterator[list[Worker]]:
+    workers = [Worker(workspace, slot) for slot in slots]
+    try:
+        yield workers
+    except KeyboardInterrupt:
+        raise Paused("Stopped. Run the same command to go on.") from None
+    finally:
+        for worker in workers:
+            worker.end()
+
+
+def _estimate(
+    preset: Preset, count: str, waiting: list[WorkItem], worker: Worker, slots: list[Slot], dry_run: bool
+) -> dict[str, float]:
+    worker.ask(time_items, waiting, not dry_run)
+    while not worker.listen():
+        pass
+    if isinstance(worker.answer, SdgError):
+        if dry_run or isinstance(worker.answer, Paused):
+            raise worker.answer
+        say(f"{count}. They could not be timed. {worker.answer}")
+        return {}
+    device, seconds = worker.answer
+    total = time_to_finish(waiting, seconds, parallelism(slots))
+    if total >= DAY:
+        say(f"This sweep will take about {duration(total)}. {_shorter_way(preset)}")
+    say(f"{count}: about {duration(total)} on {device}" + f", {len(slots)} at a time" * (len(slots) > 1))
+    return seconds
+
+
+def _shorter_way(preset: Preset) -> str:
+    if preset.smaller:
+        return f"For a smaller version, run {preset.smaller} in its place."
+    return "To run a part of it, add --seeds, --source or --method."
+
+
+def _run(
+    workspace: Workspace, items: list[WorkItem], waiting: list[WorkItem], workers: list[Worker]
+) -> dict[str, SdgError]:
+    dispatcher = Dispatcher(workspace, waiting, workers)
+    with live_table(dispatcher) as show:
+        dispatcher.run(show)
+    if dispatcher.left:
+        if dispatcher.failures:
+            say(describe_failures(items, dispatcher.failures))
+        cause = "Out of time" if workspace.is_out_of_time else "Stopped"
+        raise Paused(f"{cause} with {len(dispatcher.left)} jobs left. Run the same command to go on.")
+    return dispatcher.failures
+
+
+def _listing(items: list[WorkItem], results: Results, seconds: Mapping[str, float]) -> str:
+    times = {item.id: "finished" for item in items if item.is_settled(results)}
+    times |= {name: duration(value) for name, value in seconds.items()}
+    return aligned([("TIME", "JOB", "ID"), *((times.get(item.id, "?"), item.title, item.id) for item in items)]) + "\n"

@@ -1,0 +1,1 @@
+"""Running a sweep's jobs in worker processes on this machine."""

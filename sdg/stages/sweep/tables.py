@@ -1,0 +1,60 @@
+"""The end of a sweep: the tables of what finished, and the names of what did not."""
+
+from collections.abc import Mapping
+
+from sdg.artifacts.files import write_atomically
+from sdg.artifacts.kinds import EVALUATION, RUN, SAMPLES
+from sdg.artifacts.store import slug
+from sdg.display.progress import say
+from sdg.errors import SdgError, UserError, listed
+from sdg.jobs.job import Workspace
+from sdg.stages.report.command import render
+from sdg.stages.sweep.work_items import Results, WorkItem, method_of
+
+
+class Incomplete(SdgError):
+    """Some jobs failed. `tables` holds what the others gave."""
+
+    tables = ""
+
+
+def results_of(workspace: Workspace, items: list[WorkItem]) -> Results:
+    return {item.id: item.result(workspace) for item in items}
+
+
+def conclude(
+    workspace: Workspace, name: str, items: list[WorkItem], results: Results, failures: Mapping[str, SdgError]
+) -> str:
+    tables = _write_tables(workspace, name, items, results)
+    if not failures:
+        return tables
+    error = Incomplete(f"{describe_failures(items, failures)}\nThe same command tries these again, and keeps the rest.")
+    error.tables = tables
+    if all(isinstance(failure, UserError) for failure in failures.values()):
+        error.exit_status = UserError.exit_status
+    raise error
+
+
+def describe_failures(items: list[WorkItem], failures: Mapping[str, SdgError]) -> str:
+    causes = [f"  {item.title} ({item.id}): {failures[item.id]}" for item in items if item.id in failures]
+    return "\n".join([f"{len(causes)} of {len(items)} jobs failed:", *causes])
+
+
+def _write_tables(workspace: Workspace, name: str, items: list[WorkItem], results: Results) -> str:
+    folder = workspace.root / "reports"
+    folder.mkdir(exist_ok=True)
+    runs = {method_of(item.run.values): run for item in items if item.kind == RUN.name and (run := results[item.id])}
+    figures = {}
+    for method in (method for method, run in runs.items() if RUN.summary(run).get("featured")):
+        image = folder / f"{name}-{slug(method)}.png"
+        write_atomically(image, runs[method].file(SAMPLES).read_bytes())
+        figures[image.name] = f"What {method} trains on"
+        say(f"Training images: {image}")
+    evaluations = [found for item in items if item.kind == EVALUATION.name and (found := results[item.id])]
+    missing = [f"{item.title} ({item.id})" for item in items if not results[item.id]]
+    remarks = [f"Missing, because they or their inputs failed: {listed(missing, 50)}."] if missing else []
+    markdown = render(evaluations, "markdown", remarks, figures=figures)
+    write_atomically(folder / f"{name}.md", markdown)
+    write_atomically(folder / f"{name}.csv", render(evaluations, "csv"))
+    say(f"Tables: {folder / name}.md and .csv")
+    return markdown

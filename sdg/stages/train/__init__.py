@@ -1,0 +1,1 @@
+"""`train`: fit a model to the source domains with one method."""

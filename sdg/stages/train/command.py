@@ -1,0 +1,131 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.draft import Draft
+from sdg.artifacts.kinds import RUN, SAMPLES, SEARCH, RunSummary
+from sdg.artifacts.manifest import Recipe
+from sdg.core.method import Method, MethodSettings
+from sdg.display.progress import say
+from sdg.errors import UserError
+from sdg.jobs.job import Input, Job, Workspace
+from sdg.jobs.methods import load_method
+from sdg.jobs.plan import Plan, make_plan
+from sdg.jobs.request import Request
+from sdg.jobs.run_engine import run_engine
+from sdg.jobs.training_data import TrainingData
+from sdg.models.file import write_model
+from sdg.stages.train.recommend import recommend
+from sdg.stages.train.samples import write_features, write_samples
+from sdg.stages.train.searches import find_search
+from sdg.stages.train.translations import attach_translations
+from sdg.stages.train.translators import find_translators, shared_settings
+
+DEFAULT_METHOD = "erm"
+TAKES = ("method", "search", "translators")
+
+
+class Supplier:
+    """Where a run's inputs come from when it names none: the store. A sweep plans them instead."""
+
+    def search(self, plan: Plan[MethodSettings]) -> Input:
+        return find_search(plan, None)
+
+    def translators(self, data: TrainingData, kind: str) -> Sequence[Input]:
+        return find_translators(data, kind, ())
+
+
+def train(workspace: Workspace, values: Mapping[str, Any]) -> Artifact:
+    artifact = _job(recommend(Request.read(workspace, values, TAKES)), Supplier()).run()
+    if scores := RUN.summary(artifact)["validation"]:
+        say("On held-out source images: " + ", ".join(f"{name} {value:.2f}" for name, value in scores.items()))
+    return artifact
+
+
+def plan_training(workspace: Workspace, values: Mapping[str, Any], supplier: Supplier | None = None) -> Job:
+    return _job(Request.read(workspace, values, TAKES), supplier or Supplier())
+
+
+def _job(request: Request, supplier: Supplier) -> Job:
+    found = load_method(str(request.method or DEFAULT_METHOD))
+    plan = make_plan(found.name, found.method, found.method.Settings, request)
+    search = _search(plan, request.search, supplier)
+    translators = _translators(plan, request.translators, supplier)
+
+    def make(draft: Draft) -> RunSummary:
+        # A sweep plans its inputs before they exist. By now they do.
+        finished = [Artifact(translator.folder) for translator in translators]
+        summary = _train(plan, Artifact(search.folder) if search else None, finished, draft, job.title)
+        if found.path:
+            draft.record.setdefault("paths", {})["method"] = found.path
+        return summary
+
+    def estimate() -> float:
+        if not search:
+            return plan.estimate()
+        cuts = plan.possible_cuts()
+        return plan.with_settings(cut=cuts[len(cuts) // 2]).estimate()
+
+    inputs = {"search": search.id} if search else {}
+    inputs |= {f"translators.{number}": translator.id for number, translator in enumerate(translators)}
+    recipe = Recipe(
+        RUN.name, found.revision, {"method": found.name, **plan.for_recipe()}, plan.data.fingerprints, inputs
+    )
+    location = (*plan.data.location, plan.settings.backbone, found.name, f"seed{plan.settings.seed}")
+    job = Job(plan.data.workspace, recipe, location, make, estimate)
+    return job
+
+
+def _train(
+    plan: Plan[MethodSettings], search: Artifact | None, translators: list[Artifact], draft: Draft, title: str
+) -> RunSummary:
+    input_settings = {}
+    if search:
+        plan = plan.with_settings(cut=SEARCH.summary(search)["cut"])
+        input_settings["search"] = search.settings
+        say(f"Destylizing after {plan.settings.cut}, as chosen by {search.folder}")
+    sources = plan.data.load(plan.settings.size)
+    if needed := plan.settings.translations_needed:
+        attach_translations(sources, plan.data, translators, needed.live)
+        input_settings["translations"] = shared_settings(translators)
+
+    engine = plan.engine(draft, sources)
+    method = engine.learner
+    assert isinstance(method, Method)
+    write_samples(draft, engine, method)
+    say(f"What it trains on: {draft.folder / SAMPLES}")
+    run_engine(engine, draft, plan.data.workspace, title)
+
+    write_samples(draft, engine, method)  # again, since a method can learn how to change the images
+    write_features(draft, engine, method)
+    with engine.evaluating():
+        validation = method.score()
+    return {
+        "validation": validation,
+        "temperature": write_model(draft, method.eval().network, sources, plan.data.dataset),
+        "cut": plan.settings.cut,
+        "tied_cuts": SEARCH.summary(search).get("tied", []) if search else [],
+        "departures": plan.changed,
+        "input_settings": input_settings,
+        "needs_cut": plan.settings.needs_cut,
+        "featured": method.featured,
+    }
+
+
+def _search(plan: Plan[MethodSettings], named: str | None, supplier: Supplier) -> Input | None:
+    if named and plan.settings.cut:
+        raise UserError("Give either --cut or a search, not both.")
+    if named:
+        return supplier.search(plan) if named == "auto" else find_search(plan, named)
+    return supplier.search(plan) if plan.settings.needs_cut and not plan.settings.cut else None
+
+
+def _translators(plan: Plan[MethodSettings], named: Sequence[str], supplier: Supplier) -> Sequence[Input]:
+    needed = plan.settings.translations_needed
+    if not needed:
+        if named:
+            raise UserError(f"{plan.name} uses no translators.")
+        return ()
+    if named:
+        return find_translators(plan.data, needed.translator, named)
+    return supplier.translators(plan.data, needed.translator)

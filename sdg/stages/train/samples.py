@@ -1,0 +1,51 @@
+"""What a run shows of itself: the images that it trains on, and where it puts them in feature space."""
+
+import numpy as np
+import torch
+
+from sdg.artifacts.draft import Draft
+from sdg.artifacts.kinds import FEATURES, SAMPLES
+from sdg.artifacts.tensors import Arrays, write_tensors
+from sdg.core.data.augment import augment
+from sdg.core.data.bank import to_pixels
+from sdg.core.engine.loop import Engine
+from sdg.core.method import Method
+from sdg.display.sheets import sheet
+
+SHOWN, EMBEDDED = 10, 256
+
+
+def write_samples(draft: Draft, engine: Engine, method: Method) -> None:
+    """Source images, then what augmentation and the method make of them."""
+    engine.reseed("samples")
+    batch = engine.sources.bank.batch(engine.sampler.rows(0)[:SHOWN])
+    with engine.evaluating():
+        rows = [("source", batch.images), ("augmented", augment(batch, engine.settings).images)]
+        rows += method.illustrate(batch)
+    draft.write(SAMPLES, sheet([(label, list(to_pixels(images))) for label, images in rows]))
+
+
+def write_features(draft: Draft, engine: Engine, method: Method) -> None:
+    """Feature vectors of some training images and of the method's version of each, for the report's t-SNE."""
+    sources, columns = engine.sources, dict[str, list[torch.Tensor]]()
+    if not sources.classes:
+        return
+    engine.reseed("features")
+    rows = np.random.default_rng(0).permutation(sources.train)[:EMBEDDED]
+    restyles = False
+    with engine.evaluating():
+        # Small batches, since a method may draw one style for a whole batch.
+        for part in np.array_split(rows, max(1, len(rows) // 16)):
+            batch = sources.bank.batch(part)
+            changed = method.inputs(batch)[: len(batch)]
+            source = method.network.run(batch.images)
+            is_same = torch.equal(changed, batch.images)
+            restyles |= not is_same
+            restyled = source if is_same else method.network.run(changed)
+            for name, features in {"source": source, "restyled": restyled}.items():
+                columns.setdefault(name, []).append(features.clamp(-6e4, 6e4).half())
+            columns.setdefault("labels", []).append(batch.labels)
+    if not restyles:
+        del columns["restyled"]
+    arrays: Arrays = {name: torch.cat(parts).cpu().numpy() for name, parts in columns.items()}
+    write_tensors(draft.folder / FEATURES, arrays)
