@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from benchmarks.bench import Cost
 
-HEADER = "| Work | Time | Peak MiB | Beside | Its time | Ratio | Target |\n|---|--:|--:|---|--:|--:|---|"
+HEADER = "| Work | Time | Peak MiB | Beside | Its time | Ratio |\n|---|--:|--:|---|--:|--:|"
 
 
 @dataclass(frozen=True)
@@ -13,15 +13,13 @@ class Row:
     cost: Cost
     beside: str = ""
     floor: float | None = None  # the seconds of what it is beside
-    target: float | None = None  # the highest ratio that meets it
 
     def __str__(self) -> str:
-        cost, comparison = self.cost, ["", "", ""]
+        cost, comparison = self.cost, ["", ""]
         if self.floor:
             ratio = cost.seconds / self.floor
             faster = f" ({1 / ratio:.1f}× as fast)" if 0.1 < ratio < 0.9 else ""
-            verdict = f"{self.target:.2f}: {'met' if ratio <= self.target else 'missed'}" if self.target else ""
-            comparison = [_time(self.floor), f"{ratio:.{2 if ratio >= 0.1 else 3}f}{faster}", verdict]
+            comparison = [_time(self.floor), f"{ratio:.{2 if ratio >= 0.1 else 3}f}{faster}"]
         memory = f"{cost.mebibytes:,.0f}" if cost.mebibytes else ""
         return f"| {' | '.join([self.work, _time(cost.seconds), memory, self.beside, *comparison])} |"
 

@@ -10,7 +10,7 @@ from benchmarks import processes
 from benchmarks.__main__ import SECTIONS, main
 from benchmarks.bench import Cost
 from benchmarks.plain_cyclegan import PlainCycleGan
-from benchmarks.table import Row
+from benchmarks.table import HEADER, Row
 from sdg.core.methods import method_names
 from sdg.core.translation.gan import GanSettings
 from sdg.core.translation.generator import Generator
@@ -32,7 +32,7 @@ def test_each_section_prints_a_table(section, sdg, monkeypatch):
     monkeypatch.setattr("benchmarks.__main__.print", lambda line, **_: lines.append(str(line)), raising=False)
     main([section, "--tiny", "--device", "cpu"])
     rows = [line for line in lines if line.startswith("| ")]
-    assert rows and all(re.fullmatch(r"\|[^|]+\| [\d.]+ m?s (\|[^|]*){5}\|", row) for row in rows)
+    assert rows and all(re.fullmatch(r"\|[^|]+\| [\d.]+ m?s (\|[^|]*){4}\|", row) for row in rows)
     if section == "methods":
         assert [row.split("`")[1] for row in rows] == method_names()
 
@@ -45,11 +45,10 @@ def test_a_process_is_charged_its_own_memory_and_a_failure_stops_the_run():
         processes.python("-c", "raise SystemExit('no good')")
 
 
-def test_a_row_says_whether_its_target_is_met():
-    assert str(Row("a", Cost(0.5, 1234), "b", 2, 1 / 3)) == (
-        "| a | 500 ms | 1,234 | b | 2.00 s | 0.25 (4.0× as fast) | 0.33: met |"
-    )
-    assert str(Row("a", Cost(0.5), "b", 2, 1 / 5)).endswith("| 0.20: missed |")
+def test_a_row_gives_its_ratio_and_has_a_cell_for_each_heading():
+    row, alone = str(Row("a", Cost(0.5, 1234), "b", 2)), str(Row("a", Cost(0.5)))
+    assert row == "| a | 500 ms | 1,234 | b | 2.00 s | 0.25 (4.0× as fast) |"
+    assert {line.count("|") for line in (*HEADER.splitlines(), row, alone)} == {7}
 
 
 def test_the_plain_cyclegan_has_sdgs_generator():

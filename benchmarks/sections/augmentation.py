@@ -33,4 +33,4 @@ def rows(bench: Bench) -> Iterator[Row]:
             data = engine_of(lambda *_: DataAlone(), erm.settings, erm.sources)
             cost, step = bench.in_turns(data.advance, erm.advance)
             work = f"{name}, {size} px, batch {batch}"
-            yield Row(work, cost, f"a step of {backbone}", step.seconds, bench.pick(0.1, 0.1, 0.15))
+            yield Row(work, cost, f"a step of {backbone}", step.seconds)

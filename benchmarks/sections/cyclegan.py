@@ -23,4 +23,4 @@ def rows(bench: Bench) -> Iterator[Row]:
         cost, plain = bench.in_turns(engine.advance, PlainCycleGan(settings, bench.device).step, seconds=3)
         cost = cost.per(settings.batch_size)
         work = f"{scale}, {size} px, batch {settings.batch_size}: {1 / cost.seconds:.1f} images a second"
-        yield Row(work, cost, "the plain loop", plain.per(2).seconds, bench.pick(1, 1, 1 / 5))
+        yield Row(work, cost, "the plain loop", plain.per(2).seconds)

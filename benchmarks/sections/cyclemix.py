@@ -13,8 +13,6 @@ from sdg.core.engine.device import to_device
 from sdg.core.engine.loop import Engine
 from sdg.core.translation.translator import LiveTranslation, Translator, TranslatorBlueprint
 
-TARGET = 1 / 5
-
 
 def rows(bench: Bench) -> Iterator[Row]:
     backbone, size, batch = bench.pick(("lenet", 20, 6), ("resnet50", 224, 18), ("resnet50", 224, 96))
@@ -31,14 +29,14 @@ def rows(bench: Bench) -> Iterator[Row]:
             published.sources.bank.translations_of(published.sampler.latest[: batch // 2])
 
     others = [
-        ("`erm`", erm.advance, None),
-        ("live, compact generators, the mixed half", compact.advance, None),
-        ("live, published generators, the mixed half", published.advance, TARGET),
-        ("live, published generators, the whole batch", whole_batch, TARGET),
+        ("`erm`", erm.advance),
+        ("live, compact generators, the mixed half", compact.advance),
+        ("live, published generators, the mixed half", published.advance),
+        ("live, published generators, the whole batch", whole_batch),
     ]
-    cost, *floors = bench.in_turns(cached.advance, *(work for _, work, _ in others), seconds=4)
-    for (beside, _, target), floor in zip(others, floors, strict=True):
-        yield Row(f"{backbone}, {size} px, batch {batch}", cost, beside, floor.seconds, target)
+    cost, *floors = bench.in_turns(cached.advance, *(work for _, work in others), seconds=4)
+    for (beside, _), floor in zip(others, floors, strict=True):
+        yield Row(f"{backbone}, {size} px, batch {batch}", cost, beside, floor.seconds)
 
 
 def _translate_live(engine: Engine, width: int, blocks: int) -> None:

@@ -18,7 +18,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         folder = write_dataset(bench.scratch / f"{side}px", count, side)
         floor = bench.once(lambda folder=folder, size=size: image_folder_pass(folder, size))
         cost = processes.sdg("prepare-data", "made", "--from", folder, "--size", size, "--root", bench.scratch / "runs")
-        yield Row(f"{count:,} images from {side} to {size} px", cost, "one ImageFolder pass", floor.seconds, 1 / 1.7)
+        yield Row(f"{count:,} images from {side} to {size} px", cost, "one ImageFolder pass", floor.seconds)
 
 
 def image_folder_pass(folder: Path, size: int) -> None:

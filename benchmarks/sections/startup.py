@@ -34,12 +34,12 @@ def rows(bench: Bench) -> Iterator[Row]:
     run = next(bench.scratch.glob("runs/train/**/manifest.yaml")).parent
 
     floor = median(processes.python, "-c", "import torch").seconds
-    for work, arguments, target in [
-        ("`sdg --help`", ["--help"], 0.5),
-        ("`sdg status`", ["status", *root], 0.5),
-        ("`sdg inspect RUN`", ["inspect", run, *root], 0.5),
-        ("`sdg list methods`", ["list", "methods"], None),
-        ("`sdg report`", ["report", *root], None),
-        (f"`sdg sweep` of {seeds * rates} finished runs", sweep, 2),
+    for work, arguments in [
+        ("`sdg --help`", ["--help"]),
+        ("`sdg status`", ["status", *root]),
+        ("`sdg inspect RUN`", ["inspect", run, *root]),
+        ("`sdg list methods`", ["list", "methods"]),
+        ("`sdg report`", ["report", *root]),
+        (f"`sdg sweep` of {seeds * rates} finished runs", sweep),
     ]:
-        yield Row(work, median(processes.sdg, *arguments), "`import torch`", floor, target)
+        yield Row(work, median(processes.sdg, *arguments), "`import torch`", floor)

@@ -14,8 +14,6 @@ from sdg.core.engine.device import to_device
 from sdg.core.engine.loop import Engine
 from sdg.core.networks.network import Network
 
-GPU_SECONDS = 4 * 60 / 2000  # for an iteration at the paper's settings
-
 
 def rows(bench: Bench) -> Iterator[Row]:
     usual = [("lenet", 32, 128), ("resnet18", 224, bench.pick(2, 16, 64))]
@@ -24,8 +22,6 @@ def rows(bench: Bench) -> Iterator[Row]:
         cost, floor = bench.in_turns(engine.advance, own_passes(engine))
         work = f"{backbone} cut at {engine.settings.cut}, {size} px, batch {batch}"
         yield Row(work, cost, "its own passes", floor.seconds)
-        if bench.device.type == "cuda" and backbone == "resnet18":
-            yield Row(work, cost, "2,000 iterations in 4 minutes", GPU_SECONDS, 1)
 
 
 def own_passes(engine: Engine) -> Work:
