@@ -108,6 +108,7 @@ def serve(tmp_path, monkeypatch):
     """Point a reader's downloads at a server on this machine, which holds a folder's files."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("sdg.datasets.download.RETRIES", 0)
     (served := tmp_path / "served").mkdir()
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
