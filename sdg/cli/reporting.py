@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
+from sdg.stages.report.formats import DEFAULT_FORMAT, format_names
 
 commands = Typer()
 
@@ -14,11 +15,12 @@ def report(
         str | None,
         Option(
             metavar="NAME",
-            help="markdown, csv, latex, html or tensorboard. [default: from the output's suffix, else markdown]",
+            help=f"One of {', '.join(format_names())}. [default: from the output's suffix, else {DEFAULT_FORMAT}]",
         ),
     ] = None,
     output: Annotated[
-        Path | None, Option(metavar="PATH", help="A file to write instead of stdout; for tensorboard, a folder.")
+        Path | None,
+        Option(metavar="PATH", help="A file to write instead of stdout, or a folder if the format needs one."),
     ] = None,
     dataset: Annotated[str | None, Option(metavar="NAME", help="Only the scores on this data set.")] = None,
     root: o.Root = None,

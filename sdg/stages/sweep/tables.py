@@ -8,7 +8,8 @@ from sdg.artifacts.store import slug
 from sdg.display.progress import say
 from sdg.errors import SdgError, UserError, listed
 from sdg.jobs.job import Workspace
-from sdg.stages.report.command import render
+from sdg.stages.report.format import Contents
+from sdg.stages.report.formats import csv, markdown
 from sdg.stages.sweep.work_items import Results, WorkItem, method_of
 
 
@@ -53,8 +54,8 @@ def _write_tables(workspace: Workspace, name: str, items: list[WorkItem], result
     evaluations = [found for item in items if item.kind == EVALUATION.name and (found := results[item.id])]
     missing = [f"{item.title} ({item.id})" for item in items if not results[item.id]]
     remarks = [f"Missing, because they or their inputs failed: {listed(missing, 50)}."] if missing else []
-    markdown = render(evaluations, "markdown", remarks, figures=figures)
-    write_atomically(folder / f"{name}.md", markdown)
-    write_atomically(folder / f"{name}.csv", render(evaluations, "csv"))
+    tables = markdown.render(Contents(evaluations, remarks, figures))
+    write_atomically(folder / f"{name}.md", tables)
+    write_atomically(folder / f"{name}.csv", csv.render(Contents(evaluations)))
     say(f"Tables: {folder / name}.md and .csv")
-    return markdown
+    return tables

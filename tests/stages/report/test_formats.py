@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import pytest
 
 from sdg.errors import UserError
+from sdg.stages.report import formats
 from sdg.stages.report.command import report
 from sdg.stages.report.formats.html.confusion import confusion
 from tests import records
@@ -197,9 +198,28 @@ def test_each_format_imports_only_what_it_needs(workspace, record, tmp_path):
 import sys
 from sdg.artifacts.store import Store
 from sdg.stages.report.command import report
-for format in ("markdown", "csv", "latex", "tensorboard", "html"):
-    report(Store(), format, {str(tmp_path)!r} + "/" + format)
+for format in (None, "markdown", "csv", "latex", "tensorboard", "html"):  # None looks through every format's suffixes
+    report(Store(), format, {str(tmp_path)!r} + f"/{{format}}")
     print(sorted({{"torch", "matplotlib", "sklearn"}} & set(sys.modules)))
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert output.splitlines() == ["[]"] * 4 + ["['matplotlib', 'sklearn']"]
+    assert output.splitlines() == ["[]"] * 5 + ["['matplotlib', 'sklearn']"]
+
+
+def test_a_new_module_is_a_format_with_its_own_suffix(workspace, record, tmp_path, monkeypatch):
+    (tmp_path / "count.py").write_text(
+        "from sdg.stages.report.format import TextFormat\n"
+        "FORMAT = TextFormat(lambda contents: f'{len(contents.evaluations)} evaluation', ('.count',))\n"
+    )
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
+    record(50)
+    assert report(workspace, "count") == report(workspace, output=tmp_path / "a.COUNT") == "1 evaluation"
+    with pytest.raises(UserError, match="Did you mean 'count'"):
+        report(workspace, "cont")
+
+
+def test_help_names_every_format_and_imports_none():
+    script = "import sys, atexit, sdg.cli; atexit.register(lambda: print(*sys.modules)); sdg.cli.main(['report', '-h'])"
+    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert ", ".join(formats.format_names()) in " ".join(output.split())
+    assert "report.formats." not in output and "numpy" not in output

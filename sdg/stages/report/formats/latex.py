@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
+from sdg.stages.report.format import Contents, TextFormat
 from sdg.stages.report.tables import Entry, Grid, Table
 
 MOST_ROWS = 44  # what a page holds; a longer table goes on in another
@@ -27,9 +28,8 @@ _SPELLINGS = {
 _SPECIAL = re.compile(r"""[#$%&_{}\[\]*\\^~`|<>"/×]|-(?=-)|[^ -~À-ž]|[ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų]""")
 
 
-def latex(tables: Sequence[Table], remarks: Sequence[str], figures: Mapping[str, str]) -> str:
-    """`figures` holds the caption of each image file that lies beside the report."""
-    floats = [text for table in tables for text in _floats(table)]
+def render(contents: Contents) -> str:
+    floats = [text for table in contents.main_tables() for text in _floats(table)]
     images = [
         _environment(
             "figure",
@@ -37,22 +37,25 @@ def latex(tables: Sequence[Table], remarks: Sequence[str], figures: Mapping[str,
             rf"\includegraphics[width=\linewidth,height=0.8\textheight,keepaspectratio]{{{name}}}",
             rf"\caption{{{_escape(caption)}}}",
         )
-        for name, caption in figures.items()
+        for name, caption in contents.figures.items()
     ]
-    return "\n\n".join([_PREAMBLE, *floats, *images, *map(_small_print, remarks), r"\end{document}"]) + "\n"
+    return "\n\n".join([_PREAMBLE, *floats, *images, *map(_small_print, contents.remarks), r"\end{document}"]) + "\n"
 
 
 def _floats(table: Table) -> Iterator[str]:
     for grid in table.grids:
         caption = f"{table.title}. {grid.caption}." if grid.caption else f"{table.title}."
         rows = [
-            r"\midrule " * (number == 0) + _row(row) for block in grid.ruled_blocks for number, row in enumerate(block)
+            _row(row) if number else rf"\midrule {_row(row)}"
+            for block in grid.ruled_blocks
+            for number, row in enumerate(block)
         ]
         for start in range(0, len(rows), MOST_ROWS):
+            title = f"{caption} Continued." if start else caption
             yield _environment(
                 "table",
                 r"\centering\small",
-                rf"\caption{{{_escape(caption + ' Continued.' * bool(start))}}}",
+                rf"\caption{{{_escape(title)}}}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 _tabular(grid, rows[start : start + MOST_ROWS]) + "}",
             )
@@ -83,3 +86,6 @@ def _small_print(text: str) -> str:
 def _escape(text: str) -> str:
     line = unicodedata.normalize("NFC", " ".join(text.split()))
     return _SPECIAL.sub(lambda match: _SPELLINGS.get(match[0], f"{{[U+{ord(match[0]):04X}]}}"), line)
+
+
+FORMAT = TextFormat(render, (".tex",), links_figures=True)

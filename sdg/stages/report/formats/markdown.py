@@ -1,20 +1,21 @@
 """Tables as Markdown that also reads well unrendered."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from sdg.display.text import printable
+from sdg.stages.report.format import Contents, TextFormat
 from sdg.stages.report.tables import Grid, Table
 
 # An underscore between two letters or digits is already plain text.
 _SPECIAL = re.compile(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def markdown(tables: Sequence[Table], remarks: Sequence[str], figures: Mapping[str, str]) -> str:
-    """`figures` holds the caption of each image file that lies beside the report."""
-    images = [f"![{_escape(caption)}]({quote(name)})\n\n{_escape(caption)}" for name, caption in figures.items()]
-    return "\n\n".join([*map(_section, tables), *images, *map(_escape, remarks)]) + "\n"
+def render(contents: Contents) -> str:
+    figures = contents.figures.items()
+    images = [f"![{_escape(caption)}]({quote(name)})\n\n{_escape(caption)}" for name, caption in figures]
+    return "\n\n".join([*map(_section, contents.main_tables()), *images, *map(_escape, contents.remarks)]) + "\n"
 
 
 def _section(table: Table) -> str:
@@ -40,3 +41,6 @@ def _grid(grid: Grid) -> str:
 
 def _escape(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", printable(text))
+
+
+FORMAT = TextFormat(render, (".md",), links_figures=True)

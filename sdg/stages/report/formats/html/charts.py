@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -25,7 +26,7 @@ MOST_POINTS = 200  # of a curve
 WIDEST, TALLEST = 1200, 2400  # pixels of a sheet
 
 _STYLE: Any = {
-    "text.parse_math": False,  # $x$ is a name
+    "text.parse_math": False,  # a user's name may hold dollar signs
     "svg.fonttype": "none",
     "svg.hashsalt": "sdg",
     "font.size": 8,
@@ -46,6 +47,10 @@ class Figure:
     media_type: str = "image/svg+xml"
     content: bytes = b""
     legend: dict[str, str] = field(default_factory=dict)  # the colour of each name
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{b64encode(self.content).decode()}"
 
 
 def curves(caption: str, series: Series, x: str, y: str, lowest: float | None = None) -> Figure:
@@ -96,15 +101,16 @@ def scatter(caption: str, points: Sequence[NDArray[Any]], labels: NDArray[Any]) 
 
 def sheet_figure(caption: str, path: Path) -> Figure:
     """As WebP, which is about a tenth of the PNG's size."""
+    buffer = io.BytesIO()
     with Image.open(path) as image:
         image.thumbnail((WIDEST, TALLEST))
-        image.convert("RGB").save(buffer := io.BytesIO(), "WEBP", quality=80, method=2)
+        image.convert("RGB").save(buffer, "WEBP", quality=80, method=2)
     return Figure(caption, "image/webp", buffer.getvalue())
 
 
 @contextmanager
 def _axes(figure: Figure, x: str, y: str, ticks: Sequence[str] = ()) -> Iterator[Axes]:
-    """Axes whose drawing becomes the figure's content. Margins are fixed, since fitting them doubles the time."""
+    """Axes whose drawing becomes the figure's content. Margins are fixed, since computing them doubles the time."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has its own fonts
         is_crowded = len(ticks) * max(map(len, ticks), default=0) > 36
@@ -115,7 +121,8 @@ def _axes(figure: Figure, x: str, y: str, ticks: Sequence[str] = ()) -> Iterator
             slant: Any = {"rotation": 50, "ha": "right", "rotation_mode": "anchor", "fontsize": 7} if is_crowded else {}
             axes.set_xticks(range(len(ticks)), ticks, **slant)
         yield axes
-        canvas.savefig(buffer := io.BytesIO(), format="svg", dpi=200, metadata={"Date": None, "Creator": None})
+        buffer = io.BytesIO()
+        canvas.savefig(buffer, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
     figure.content = buffer.getvalue()
 
 

@@ -1,0 +1,43 @@
+"""What a format of `report` declares, and what it is given to render."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.store import Store
+from sdg.stages.report.comparisons import MAIN_MEASURES, Comparison, comparisons
+from sdg.stages.report.scores import read_scores
+from sdg.stages.report.tables import Table
+
+
+@dataclass(frozen=True)
+class Contents:
+    evaluations: Sequence[Artifact]
+    remarks: Sequence[str] = ()  # on the runs that are in no table
+    figures: Mapping[str, str] = field(default_factory=dict)  # the caption of each image file beside the report
+    store: Store | None = None  # where the evaluations' runs are
+
+    def comparisons(self) -> list[Comparison]:
+        return comparisons(read_scores(self.evaluations))
+
+    def main_tables(self) -> list[Table]:
+        return [Table(comparison) for comparison in self.comparisons() if comparison.measure in MAIN_MEASURES]
+
+
+@dataclass(frozen=True)
+class TextFormat:
+    render: Callable[[Contents], str]
+    suffixes: tuple[str, ...]  # of an --output that selects it
+    links_figures: bool = False  # whether figures are saved beside the report for it
+
+
+@dataclass(frozen=True)
+class FolderFormat:
+    # From the store, the folder and the --dataset. It gives the text to print.
+    write: Callable[[Store, Path, str | None], str]
+    holds: str  # what is in the folder
+    suffixes: tuple[str, ...] = ()
+
+
+Format = TextFormat | FolderFormat
