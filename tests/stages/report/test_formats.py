@@ -155,7 +155,7 @@ def test_names_are_spelt_out_for_latex(workspace, oddly_named):
 def test_latex_compiles_with_odd_names_long_tables_and_the_figure(workspace, record, oddly_named, tmp_path):
     latin = "".join(map(chr, range(0x20, 0x180)))
     record(50, "a", dataset="long", domains=["a", *(latin[start : start + 4] for start in range(0, len(latin), 4))])
-    record(50, "cartoon,photo", "cyclemix", run_files={"samples.png": png()})
+    record(50, "cartoon,photo", "cyclemix", translations={"width": 8}, run_files={"samples.png": png()})
     report(workspace, output=tmp_path / "my 50%_off #1.tex")
     (tmp_path / "my 50%_off #1.tex").rename(tmp_path / "report.tex")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "report.tex"]
@@ -166,7 +166,7 @@ def test_latex_compiles_with_odd_names_long_tables_and_the_figure(workspace, rec
 
 
 def test_the_cyclemix_figure_is_saved_beside_the_report_and_linked(workspace, record, tmp_path):
-    record(50, "cartoon,photo", "cyclemix", run_files={"samples.png": png("blue")})
+    record(50, "cartoon,photo", "cyclemix", translations={"width": 8}, run_files={"samples.png": png("blue")})
     record(50, "cartoon,photo", run_files={"samples.png": png("red")})
     assert "![" not in report(workspace)
     [link] = re.findall(r"!\[.*\]\((.*)\)", report(workspace, output=tmp_path / "out" / "my report.md"))

@@ -1,5 +1,6 @@
 import io
 from functools import partial
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -236,7 +237,9 @@ def test_published_columns_name_real_methods_backbones_and_settings():
     for column in published_columns():
         find_backbone(column.table.backbone)
         settings = find_method(column.method).Settings.parse(column.settings).dump()
-        assert column.applies_to({"method": column.method} | settings, column.settings)
+        settings["method"] = column.method
+        trained = {"settings": settings, "departures": column.settings}
+        assert column.applies_to(SimpleNamespace(method=column.method, configuration=settings, trained=trained))
 
 
 # The average that each paper prints for each column, in the order of our files.
