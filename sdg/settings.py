@@ -94,8 +94,8 @@ class Settings(BaseModel):
 
     def dump(self) -> dict[str, Any]:
         fields = type(self).model_fields.items()
-        unsaid = {name for name, field in fields if _ADDED in field.metadata and getattr(self, name) == field.default}
-        return self.model_dump(mode="json", exclude=unsaid)
+        omitted = {name for name, field in fields if _ADDED in field.metadata and getattr(self, name) == field.default}
+        return self.model_dump(mode="json", exclude=omitted)
 
 
 def _describe(problem: Any) -> str:

@@ -57,7 +57,7 @@ def _is_result(path: Path) -> bool:
 
 
 def started_recipe(folder: Path) -> Recipe | None:
-    """What an unfinished folder is to become, unless the note of it is damaged. Resuming does not need it."""
+    """The recipe of an unfinished folder, or None if that file is damaged. Resuming does not need it."""
     with suppress(OSError, yaml.YAMLError, TypeError, ValueError):
         recipe = Recipe(**yaml.load((folder / RECIPE).read_bytes(), yaml.CSafeLoader))
         return recipe if folder.name.endswith(recipe.id) else None
@@ -68,6 +68,7 @@ def discard(folder: Path) -> None:
     """Empty a folder whose lock is held, in such an order that a kill leaves an unfinished artifact."""
     if (folder / MANIFEST).exists():
         (folder / MANIFEST).replace(folder / RECIPE)
+    # The results go first, then the recipe, which marks the folder as unfinished, and last the lock.
     for path in sorted(folder.iterdir(), key=lambda path: (path.name == LOCK, path.name == RECIPE)):
         if not path.is_dir():
             path.unlink(missing_ok=True)

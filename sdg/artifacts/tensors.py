@@ -1,4 +1,4 @@
-"""The one place that reads and writes safetensors files."""
+"""The only module that reads and writes safetensors files."""
 
 import hashlib
 import json

@@ -150,6 +150,7 @@ class Method(Learner):
     def finish(self, engine: Engine) -> None:
         self.selection.apply_to(self.network)
         if self.selection.averages and not self.network.frozen_norms:
+            # A tenth of the run keeps the cost small, within bounds for very short and very long runs.
             batches = min(500, max(10, self.settings.steps // 10))
             with engine.autocast():
                 norms = self.network.batch_norms()

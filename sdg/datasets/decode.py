@@ -30,16 +30,17 @@ def decode(image: str | Pixels, size: tuple[int, int], fit: Fit = "stretch") -> 
     if not isinstance(image, str) and image.shape == (*size, 3):
         return np.ascontiguousarray(image)
     with unreadable_on_error():
-        picture = _load(image, size) if isinstance(image, str) else Image.fromarray(image)
+        decoded = _load(image, size) if isinstance(image, str) else Image.fromarray(image)
         # Colours are converted after the resize, where there are few pixels.
-        picture = _to_srgb(_resize(_flatten(picture), size, fit), picture.info.get("icc_profile"))
-        return np.asarray(_pad(picture, size))
+        decoded = _to_srgb(_resize(_flatten(decoded), size, fit), decoded.info.get("icc_profile"))
+        return np.asarray(_pad(decoded, size))
 
 
 def shown_size(path: str) -> tuple[int, int]:
     """The height and width that a viewer shows."""
     with unreadable_on_error(), open_image(path) as image:
         # The base method, because PNG's own decodes the whole image to look for more.
+        # Orientations 5 to 8 swap the width and the height.
         is_turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return image.size if is_turned else image.size[::-1]
 
@@ -102,6 +103,7 @@ def _flatten(image: Image.Image) -> Image.Image:
     """8-bit grey, RGB or CMYK, with anything transparent laid on white."""
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
+        # 65,535 / 257 = 255, so 16 bits become 8.
         grey = np.nan_to_num(values * np.float32(255 if image.mode == "F" else 1 / 257)).round().clip(0, 255)
         if "transparency" in image.info:
             grey[values == image.info["transparency"]] = 255
@@ -135,11 +137,11 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     """None for a profile that is sRGB already, or that is broken, which viewers ignore too."""
     try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if (source.profile.profile_description or "").startswith("sRGB IEC61966"):
+        embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if (embedded.profile.profile_description or "").startswith("sRGB IEC61966"):
             return None
-        target, shared_by_threads = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
-        return ImageCms.buildTransform(source, target, mode, "RGB", flags=shared_by_threads)
+        srgb, shared_by_threads = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
+        return ImageCms.buildTransform(embedded, srgb, mode, "RGB", flags=shared_by_threads)
     except (OSError, TypeError, ImageCms.PyCMSError):
         return None
 

@@ -25,6 +25,7 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T], chunk: int = 8) -> I
     with ThreadPoolExecutor(min(32, os.cpu_count() or 1)) as pool:
         for start in range(0, len(items), WINDOW):
             window, done, started = items[start : start + WINDOW], 0, time.perf_counter()
+            # Work stays on this thread while it averages under WORTH_A_THREAD. The 16 allows for a slow start.
             while done < len(window) and time.perf_counter() - started < (done + 16) * WORTH_A_THREAD:
                 yield work(window[done])
                 done += 1

@@ -10,7 +10,8 @@ def download(repository: str, file: str, instead: str, **options: Any) -> Path:
     """`instead` tells the user what to do when the Hub cannot be reached."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(repository, file, **options), str):
+    cached = try_to_load_from_cache(repository, file, **options)
+    if isinstance(cached, str):
         return Path(cached)
     try:
         return Path(hf_hub_download(repository, file, **options))

@@ -26,7 +26,7 @@ def load_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, int]
     indexes = [dataset.index(domain) for domain in domains]
     labels, splits, keys = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits", "keys"))
     train, validation = rows_in(splits, Split.TRAIN), rows_in(splits, Split.VALIDATION)
-    # Given splits, and domains that share images or groups, can put one on both sides.
+    # An image or a group can be in both splits, if they were given or if domains share it. It is not validated on.
     groups = np.concatenate([index.get("groups", index["keys"]) for index in indexes])
     for marks in (keys, np.where(groups == 0, keys, groups)):
         validation = validation[~np.isin(marks[validation], marks[train])]

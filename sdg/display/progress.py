@@ -81,7 +81,7 @@ def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], Non
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
     from rich.table import Column
 
-    # Only the status gives way on a narrow terminal.
+    # Only the status is shortened on a narrow terminal.
     name = TextColumn("{task.description}", markup=False)
     status = TextColumn("{task.fields[status]}", markup=False, table_column=Column(no_wrap=True, ratio=1))
     columns = (name, BarColumn(12), MofNCompleteColumn(), status)
@@ -93,5 +93,5 @@ def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], Non
         redirect_stdout=False,
         refresh_per_second=REFRESHES_PER_SECOND,
     ) as bar:
-        task = bar.add_task(title.split()[0], total=total, completed=done, status="")
-        yield lambda completed, text: bar.update(task, completed=completed, status=text)
+        bar_id = bar.add_task(title.split()[0], total=total, completed=done, status="")
+        yield lambda completed, text: bar.update(bar_id, completed=completed, status=text)

@@ -16,7 +16,7 @@ def fit_temperature(logits: Tensor, labels: Tensor) -> float:
     Plain likelihood drives it to zero when every image is right. So the labels are smoothed by about one mistake
     in all, as in Platt scaling, and a prior holds it near 1 until there are enough images to say otherwise.
     """
-    exponents = torch.arange(-48, 65, dtype=torch.float64) / 16
+    exponents = torch.arange(-48, 65, dtype=torch.float64) / 16  # of 2: from −3 to 4, in sixteenths
     smoothing = 1 / (len(labels) + 2)
     losses = [
         F.cross_entropy(logits.cpu().double() / 2**exponent, labels.cpu(), reduction="sum", label_smoothing=smoothing)

@@ -57,7 +57,7 @@ def load_model(path: Path, device: torch.device) -> tuple[Network, dict[str, Any
     if "blueprint" not in metadata:
         raise UserError(f"{path} is not a model written by `sdg train`.")
     try:
-        with torch.random.fork_rng(devices=()):  # the weights drawn here are replaced, so they leave no trace
+        with torch.random.fork_rng(devices=()):  # so that loading leaves the caller's random numbers alone
             network = build_network(Blueprint.parse(metadata["blueprint"]))
     except UserError as error:
         reason = str(error).partition(". ")[0].rstrip(".")
@@ -107,7 +107,7 @@ def _temperature(network: Network, sources: Sources) -> float:
         return 1.0
     rows = sources.validation[:: math.ceil(len(sources.validation) / CALIBRATION_IMAGES)]
     parts = [(network(batch.images), batch.labels) for batch in sources.bank.batches(rows, network)]
-    return fit_temperature(*(torch.cat(column) for column in zip(*parts, strict=True)))
+    return fit_temperature(*(torch.cat(tensors) for tensors in zip(*parts, strict=True)))
 
 
 def _calibrate(temperature: float, network: nn.Module, inputs: Any, logits: Tensor) -> Tensor:

@@ -115,8 +115,8 @@ class Model(nn.Module):
     def _batch_size(self) -> int:
         """Found once, since that takes a pass through the network."""
         if (device := self.device) not in self._batch_sizes:
-            fitting = inference_batch_size(self.size, device, self.network)
-            self._batch_sizes[device] = min(fitting, fastest_batch_size(self._largest_size, device))
+            within_memory = inference_batch_size(self.size, device, self.network)
+            self._batch_sizes[device] = min(within_memory, fastest_batch_size(self._largest_size, device))
         return self._batch_sizes[device]
 
     def _decode(self, image: AnyImage) -> Pixels | Unreadable:

@@ -28,8 +28,8 @@ def write_translator(draft: Draft, translator: Translator, sources: Sources) -> 
     rows, errors, flags = [], [], []
     for (source, target), (images, there, back) in round_trips(translator, sources).items():
         shown = slice(None, None, math.ceil(len(images) / SHOWN))
-        for label, pictures in ((source, images), (f"as {target}", there), ("and back", back)):
-            rows.append((label, list(to_pixels(pictures[shown]))))
+        for label, batch in ((source, images), (f"as {target}", there), ("and back", back)):
+            rows.append((label, list(to_pixels(batch[shown]))))
         errors.append((back - images).abs().mean().item())
         flags += [f"{source} to {target} {fault}" for fault in faults(images, there, held_out(sources, target))]
     draft.write(SAMPLES, sheet(rows))

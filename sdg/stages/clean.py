@@ -45,9 +45,9 @@ def clean(store: Store, groups: Sequence[str] = (), remove: bool = False, idle_d
     finds = list(_Cleaner(store, groups or GROUPS, remove, idle_days * DAY).run())
     freed = file_size(sum(find.size for find in finds if not find.kept_because))
     if all(find.kept_because for find in finds):
-        ending = f"There is nothing to remove under {store.root}."
+        last_line = f"There is nothing to remove under {store.root}."
     else:
-        ending = f"Removed {freed}." if remove else f"Nothing was removed. Add --remove to free {freed}."
+        last_line = f"Removed {freed}." if remove else f"Nothing was removed. Add --remove to free {freed}."
     rows = [
         (
             "keep" if find.kept_because else "removed" if remove else "remove",
@@ -58,11 +58,11 @@ def clean(store: Store, groups: Sequence[str] = (), remove: bool = False, idle_d
         )
         for find in [*finds, *(() if groups else _outside())]
     ]
-    return f"{aligned([('ACTION', 'WHAT', 'SIZE', 'PATH', 'DETAIL'), *rows])}\n{ending}" if rows else ending
+    return f"{aligned([('ACTION', 'WHAT', 'SIZE', 'PATH', 'DETAIL'), *rows])}\n{last_line}" if rows else last_line
 
 
 class _Cleaner:
-    """Each thing is judged and removed under one holding of its lock."""
+    """A folder's lock is held from the decision to remove it until it is gone."""
 
     def __init__(self, store: Store, groups: Sequence[str], remove: bool, idle: float) -> None:
         self.root, self.groups, self.remove, self.idle = store.root, groups, remove, idle
@@ -89,7 +89,7 @@ class _Cleaner:
         if "partial" not in self.groups:
             return
         with _locked(folder / LOCK) as obstacle:
-            if was_finished(folder):  # a moment ago
+            if was_finished(folder):  # it finished while the lock was being taken
                 return
             written = [path.lstat().st_mtime for path in _files(folder) if path.name != LOCK]
             idle = time.time() - max(written, default=0)
@@ -180,8 +180,8 @@ def _is_bookkeeping(name: str) -> bool:
 def _is_artifact(folder: Path, root: Path) -> bool:
     """Finished or not, and where sdg would have put it."""
     parts = folder.relative_to(root).parts
-    is_placed = len(parts) > 2 and parts[0] in KINDS and FOLDER_NAME.fullmatch(folder.name)
-    return bool(is_placed) and any((folder / name).exists() for name in (LOCK, RECIPE, MANIFEST))
+    is_in_layout = len(parts) > 2 and parts[0] in KINDS and FOLDER_NAME.fullmatch(folder.name)
+    return bool(is_in_layout) and any((folder / name).exists() for name in (LOCK, RECIPE, MANIFEST))
 
 
 @contextmanager

@@ -51,7 +51,7 @@ def export(workspace: Workspace, run: StrPath, format: str = "onnx", output: Str
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise UserError('Export needs the onnx extra. In the folder of sdg\'s source, run: pip install ".[onnx]"')
+        raise UserError('Export needs the onnx extra. In sdg\'s repository, run: pip install ".[onnx]"')
     file = find_model(workspace, run)
     name = file.resolve().parent.name if file.name == MODEL else file.stem
     path = Path(output).expanduser() if output else workspace.root / "exports" / f"{name}.onnx"

@@ -81,7 +81,7 @@ def _checked_cut(run: Artifact, cut: str | None) -> str:
 
 
 def _shown_domains(dataset: Dataset, sources: list[str]) -> list[str]:
-    """Sources first. Of more unseen domains than fit, an even spread."""
+    """Sources first. If there are too many unseen domains to show, an even spread of them."""
     first, unseen = sources[: COLUMNS // 2], [name for name in dataset.domains if name not in sources]
     count = min(len(unseen), COLUMNS - len(first))
     return first + [unseen[number * len(unseen) // count] for number in range(count)]

@@ -94,10 +94,11 @@ class Predictions:
                 yield from (prefix + name for name in names if is_image(name))
 
     def _map_for(self, path: str, output: Path) -> Path:
-        """The image's place within the folder that it was found in, under `output`."""
+        """The image's path within the folder that it was found in, under `output`."""
         image = Path(path)
         folder = next((given for given in self.paths if Path(given) in image.parents), image.parent)
-        if ".." in (within := image.relative_to(folder)).parts:
+        within = image.relative_to(folder)
+        if ".." in within.parts:
             within = Path(image.name)
         return output / within.with_suffix(".png")
 
@@ -172,7 +173,8 @@ def _over_picture(depth: NDArray[np.float32], size: tuple[int, int], fit: Fit) -
 def _write_map(wanted: Path, depth: NDArray[np.float32]) -> Path:
     """A 16-bit PNG that replaces no file: a name that is taken gets a number."""
     levels = (depth * KITTI_PER_METRE).round().clip(0, 2**16 - 1).astype(np.uint16)
-    Image.fromarray(levels).save(buffer := io.BytesIO(), "PNG", compress_level=1)
+    buffer = io.BytesIO()
+    Image.fromarray(levels).save(buffer, "PNG", compress_level=1)
     names = chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2)))
     path = next(name for name in names if not name.exists())
     path.parent.mkdir(parents=True, exist_ok=True)

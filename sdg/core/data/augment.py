@@ -76,7 +76,7 @@ def boxes(images: Tensor, height: Tensor | int, width: Tensor | int) -> Tensor:
 
 
 def _draw_affine(images: Tensor, settings: AugmentSettings) -> Tensor | None:
-    """(B, 2, 3): from a place in the result to its place in the image, both between −1 and 1."""
+    """(B, 2, 3): from a position in the result to its position in the image, both between −1 and 1."""
     if settings.crop == 1 and not settings.shift and not settings.rotate:
         return None
     count, _, height, width = images.shape

@@ -19,7 +19,7 @@ Rows = NDArray[np.int64]
 class Batch:
     images: Tensor  # (B, 3, H, W) in [0, 1]
     labels: Tensor  # (B,) class numbers, or (B, 1, H, W) for a dense task
-    domains: Tensor  # (B,) each image's place among the source domains
+    domains: Tensor  # (B,) each image's index among the source domains
     rows: Tensor  # (B,) each image's row in the bank
 
     def __len__(self) -> int:
@@ -57,8 +57,8 @@ class ShardedArray:
         shards = np.searchsorted(self.starts, rows, side="right") - 1
         if len(self.shards) == 1:
             return send(self.shards[0][rows], device)
-        places = zip(shards.tolist(), (rows - self.starts[shards]).tolist(), strict=True)
-        return send(np.stack([self.shards[shard][row] for shard, row in places]), device)
+        locations = zip(shards.tolist(), (rows - self.starts[shards]).tolist(), strict=True)
+        return send(np.stack([self.shards[shard][row] for shard, row in locations]), device)
 
 
 @dataclass

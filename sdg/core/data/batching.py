@@ -21,18 +21,18 @@ def fastest_batch_size(size: tuple[int, int], device: torch.device) -> int:
 def inference_batch_size(
     size: tuple[int, int], device: torch.device, network: nn.Module | None = None, *arguments: Any
 ) -> int:
-    """The fastest that fits in what is free now. `network(images, *arguments)` must be in evaluation mode."""
+    """The fastest that the free memory allows. `network(images, *arguments)` must be in evaluation mode."""
     fastest = fastest_batch_size(size, device)
     if (free := free_memory(device)) is None:
         return fastest
     values = TYPICAL_WIDTH * size[0] * size[1] if network is None else _largest_map(network, size, device, arguments)
-    fitting = max(1, min(int(SHARE * free) // (4 * LIVE_MAPS), MOST_VALUES) // values)
+    within_memory = max(1, min(int(SHARE * free) // (torch.float32.itemsize * LIVE_MAPS), MOST_VALUES) // values)
     # A power of two, so that the size seldom changes: cuDNN times its kernels again for each new one.
-    return min(fastest, 1 << fitting.bit_length() - 1)
+    return min(fastest, 1 << within_memory.bit_length() - 1)
 
 
 def free_memory(device: torch.device) -> int | None:
-    """A GPU's bytes, beside its resident images and its graphs' pool. None for any other device."""
+    """A GPU's free bytes, not counting its resident images and its graphs' pool. None for any other device."""
     if device.type == "cuda":
         torch.cuda.empty_cache()
         return torch.cuda.mem_get_info(device)[0]

@@ -5,6 +5,7 @@ from torch import Tensor
 
 
 def grey(images: Tensor) -> Tensor:
+    """Luma, with the weights of ITU-R BT.601."""
     red, green, blue = images.split(1, dim=1)
     return (red * 0.2989).add_(green, alpha=0.587).add_(blue, alpha=0.114)
 
@@ -12,7 +13,7 @@ def grey(images: Tensor) -> Tensor:
 def with_colours_of(originals: Tensor, changed: Tensor) -> Tensor:
     """The originals' hues and saturations, with the light and shade of the changed images."""
     peak = originals.amax(1, keepdim=True)
-    # Never quite black, where a colour would be lost.
+    # The value stays above 0.25, since black has no colour. The 0.02 below keeps a black original from giving 0 / 0.
     value = (0.25 + 0.75 * grey(changed)).clamp(0, 1)
     return (originals + 0.02) / (peak + 0.02) * value
 
@@ -36,8 +37,8 @@ def hue(images: Tensor, turn: Tensor) -> Tensor:
     chroma = value - least
     # Sixths of the circle between the hue and red, either way round. Written without `where`, which is slow on CPUs.
     sixths = ((green - least) + (blue - least) + (value - red)) / chroma.clamp_min(1e-12)
-    # The way from each channel's own hue, made positive for `frac`.
+    # The new hue less each channel's own, in turns. Adding 2 keeps it positive, as `frac` needs.
     own = torch.arange(3, device=images.device).view(3, 1, 1) / 3
-    way = (2 + turn - own).add(sixths.copysign(green - blue), alpha=1 / 6).frac_()
+    offset = (2 + turn - own).add(sixths.copysign(green - blue), alpha=1 / 6).frac_()
     # A channel is full within a sixth of its own hue, and least from two sixths away.
-    return torch.addcmul(least, chroma, way.sub_(0.5).abs_().mul_(6).sub_(1).clamp_(0, 1))
+    return torch.addcmul(least, chroma, offset.sub_(0.5).abs_().mul_(6).sub_(1).clamp_(0, 1))

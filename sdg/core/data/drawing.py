@@ -1,6 +1,7 @@
 """Redrawing images so that their shapes stay and their textures go. Images are (B, 3, H, W) in [0, 1].
 
 Each image gets its own draws. Call these outside autocast: edges are small differences of blurred values.
+The bare numbers set the look of the drawings, and follow from no formula.
 """
 
 import torch
@@ -83,7 +84,7 @@ def blur(images: Tensor, deviation: Tensor) -> Tensor:
 
     def along(length: int) -> Tensor:
         positions = torch.arange(length, device=images.device)
-        # The floor keeps the far weights out of the denormal range, where a CPU crawls.
+        # The floor keeps the far weights out of the denormal range, in which a CPU is very slow.
         weights = (-0.5 * ((positions[:, None] - positions) / deviation).square()).clamp_min(-20).exp()
         return weights / weights.sum(3, keepdim=True)
 
@@ -118,6 +119,7 @@ def _cluster(points: Tensor) -> Tensor:
     centres = sample[:, :REGIONS]
     for _ in range(3):
         members = (_nearest(sample, centres) == torch.arange(REGIONS, device=points.device)).float().mT
+        # The old centre has a small weight, so that a cluster with no members stays where it is.
         centres = (members @ sample + 0.01 * centres) / (members.sum(2, keepdim=True) + 0.01)
     return centres
 

@@ -72,6 +72,7 @@ def posterise(images: Tensor, bits: Tensor) -> Tensor:
 def sharpness(images: Tensor, factor: Tensor) -> Tensor:
     """0 blurs and 2 sharpens. The outermost pixels stay as they are."""
     inner = images[:, :, 1:-1, 1:-1]
+    # Pillow's blur weighs the centre 5 and its eight neighbours 1, so it gives (9 · mean + 4 · centre) / 13.
     blurring = (F.avg_pool2d(images, 3, stride=1) - inner) * (9 / 13)
     return (images + (1 - factor) * F.pad(blurring, (1, 1, 1, 1))).clamp(0, 1)
 
@@ -104,6 +105,7 @@ def gaussian_noise(images: Tensor, deviation: Tensor, noise: Tensor | None = Non
 def salt_noise(images: Tensor, share: Tensor, noise: Tensor | None = None) -> Tensor:
     """Turn a share of the pixels white or black. `noise` is as for `gaussian_noise`."""
     draw = torch.randn_like(images[:, :1]) if noise is None else noise[:, :1]
+    # erf(|z| / √2) is uniform on [0, 1] for a standard normal z.
     return torch.where((draw.abs() / 2**0.5).erf() > 1 - share, (draw > 0).to(images.dtype), images)
 
 

@@ -23,17 +23,17 @@ def resample(images: Tensor, size: tuple[int, int], fit: str = "stretch", whole_
         _weights(edges, size[axis], read[axis], written[axis]) for axis, edges in enumerate((rows, columns))
     )
 
-    def settle(levels: Tensor) -> Tensor:
+    def rounded(levels: Tensor) -> Tensor:
         return (levels + 0.5).floor() if whole_levels else levels  # halves go up, which `round` would not do
 
-    return settle(down @ settle((images - PADDING) @ across.T)) + PADDING
+    return rounded(down @ rounded((images - PADDING) @ across.T)) + PADDING
 
 
 def _weights(edges: Tensor, length: int, read: Tensor, written: Tensor) -> Tensor:
     """(length, len(edges)): the middle `read` pixels of a line become the middle `written`, and the rest are zero."""
     step = read / written
-    places = torch.arange(length) + 0.5 - ((length - written) / 2).round()
-    centres = (edges[-1] - read) / 2 + places * step
+    positions = torch.arange(length) + 0.5 - ((length - written) / 2).round()
+    centres = (edges[-1] - read) / 2 + positions * step
     weights = (1 - (edges - 0.5 - centres[:, None]).abs() / step.clamp_min(1)).clamp_min(0)
-    inside = (places > 0) & (places < written)
+    inside = (positions > 0) & (positions < written)
     return weights / weights.sum(1, keepdim=True).clamp_min(1e-6) * inside[:, None]

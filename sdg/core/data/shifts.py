@@ -24,11 +24,12 @@ def noise(images: Tensor, random: Generator) -> Tensor:
 
 
 def jpeg(images: Tensor, random: Generator) -> Tensor:
-    pictures = []
+    compressed = []
     for pixels, quality in zip(to_pixels(images), _draw(images, random, 6, 21).flatten().tolist(), strict=True):
-        Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=int(quality))
-        pictures.append(np.asarray(Image.open(buffer)))
-    return to_float(torch.from_numpy(np.stack(pictures)), pixels.shape[:2])
+        buffer = io.BytesIO()
+        Image.fromarray(pixels).save(buffer, "JPEG", quality=int(quality))
+        compressed.append(np.asarray(Image.open(buffer)))
+    return to_float(torch.from_numpy(np.stack(compressed)), pixels.shape[:2])
 
 
 def recolour(images: Tensor, random: Generator) -> Tensor:

@@ -82,7 +82,7 @@ class CudaGraphs:
 
 
 def _waits(step: Work) -> bool:
-    """Found out before the capture, where a wait is one of the errors that torch may not recover from."""
+    """Whether the step waits for the device. It is checked first, as torch may not recover from that in a capture."""
     mode = torch.cuda.get_sync_debug_mode()
     with warnings.catch_warnings(record=True, action="always") as caught:
         torch.cuda.set_sync_debug_mode("warn")

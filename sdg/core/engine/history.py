@@ -13,7 +13,7 @@ class Diverged(SdgError):
     def __init__(self, what: str, step: int) -> None:
         super().__init__(
             f"Training diverged: {what} is not finite at step {step}. "
-            "Lower the rate with --set lr=VALUE or, if it ran in fp16, use --set precision=fp32. "
+            "Lower the learning rate with --set lr=VALUE or, if it ran in fp16, use --set precision=fp32. "
             "Any checkpoint from before that step is kept."
         )
 

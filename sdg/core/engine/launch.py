@@ -10,5 +10,5 @@ def local_rank() -> int | None:
 
 
 def is_follower() -> bool:
-    """Followers take their share of each step. Only the first process writes and speaks."""
+    """Followers take their share of each step. Only the first process writes files and prints."""
     return local_rank() is not None and os.environ["RANK"] != "0"

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Learner(nn.Module):
     """Whatever changes during training must be a parameter or a buffer: that is all a checkpoint holds."""
 
-    # Two promises. Neither is inherited: any override could break them, so each class makes its own.
+    # Neither flag is inherited: any override could make it untrue, so each class sets its own.
     # Steps of one phase do the same operations on the same tensors, so a CUDA graph may replay them.
     replayable: ClassVar[bool] = False
     # A step is right when each process has a share of the batch, and leaves all of them with the same state.
@@ -22,8 +22,8 @@ class Learner(nn.Module):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        for promise in ("replayable", "splittable"):
-            setattr(cls, promise, vars(cls).get(promise, False))
+        for flag in ("replayable", "splittable"):
+            setattr(cls, flag, vars(cls).get(flag, False))
 
     def groups(self) -> dict[str, Group]:
         raise NotImplementedError

@@ -129,6 +129,7 @@ class Engine:
 
         steps, validations = self.settings.steps, self.settings.validations
         validation_due = self.step * validations // steps > (self.step - 1) * validations // steps
+        # The log gets a row for each 1% of the run, and at least one every 50 steps.
         if not validation_due and self.step % min(50, max(1, steps // 100)):
             return None
         row = self.history.close_row(self.step)

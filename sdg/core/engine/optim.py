@@ -76,7 +76,7 @@ class Stepper:
 
 
 def lr_factor(schedule: Schedule, progress: float) -> float:
-    """The share of the peak rate to use when `progress`, from 0 to 1, of the run is done."""
+    """The share of the peak learning rate to use when `progress`, from 0 to 1, of the run is done."""
     match schedule:
         case "constant":
             return 1.0
@@ -85,6 +85,7 @@ def lr_factor(schedule: Schedule, progress: float) -> float:
         case "cosine":
             return (1 + math.cos(math.pi * progress)) / 2
         case "one-cycle":
+            # Up from 5% of the peak over the first 15% of the run, then down to zero.
             return min(0.05 + progress / 0.15 * 0.95, (1 - progress) / 0.85)
         case "linear":
             return min(1.0, 2 * (1 - progress))

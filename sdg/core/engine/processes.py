@@ -125,8 +125,9 @@ def average(tensors: Iterable[Tensor]) -> None:
 @torch.no_grad()
 def copy_from_first(tensors: Iterable[Tensor]) -> None:
     for tensor in tensors if count() > 1 else ():
-        with _contact():
-            dist.broadcast(dense := tensor.contiguous(), 0, _group(tensor.device.type))
+        dense = tensor.contiguous()
+        with _explaining_lost_contact():
+            dist.broadcast(dense, 0, _group(tensor.device.type))
         tensor.copy_(dense)
 
 
@@ -134,7 +135,7 @@ def exchange(value: Any) -> list[Any]:
     """Every process's value, in order. It goes from host to host, and so waits for no GPU."""
     values = [value] * count()
     if count() > 1:
-        with _contact():
+        with _explaining_lost_contact():
             dist.all_gather_object(values, value)
     return values
 
@@ -143,7 +144,7 @@ class _Sum(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, value: Tensor) -> Tensor:
         total = value.clone(memory_format=torch.contiguous_format)
-        with _contact():
+        with _explaining_lost_contact():
             dist.all_reduce(total, group=_group(total.device.type))
         return total
 
@@ -158,7 +159,7 @@ def _group(device_type: str) -> Any:
 
 
 @contextmanager
-def _contact() -> Iterator[None]:
+def _explaining_lost_contact() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:

@@ -30,7 +30,7 @@ class LossScale(nn.Module):
         """Restore the gradients in place, and adapt the scale. Gives 1 if the step must be skipped, and else 0."""
         overflowed = torch.zeros_like(self.scale)
         torch._amp_foreach_non_finite_check_and_unscale_(list(gradients), overflowed, self.scale.reciprocal())
-        # What no scale cures is divergence. It goes through to the weights and is reported, not skipped for ever.
+        # Overflow at the smallest scale is divergence. That step is taken, so that the run stops with an error.
         overflowed *= self.scale > SMALLEST_SCALE
         torch._amp_update_scale_(self.scale, self.good_steps, overflowed, 2.0, 0.5, STEPS_TO_GROW)
         return overflowed

@@ -112,7 +112,7 @@ class Swad(Selection):
         super().__init__()
         self.register_buffer("losses", torch.zeros(validations, dtype=torch.float64))
         self.register_buffer("seen", torch.zeros((), dtype=torch.int64))
-        # The segments whose fate may still be open, by their number modulo this count.
+        # The latest segments, which may yet join the valley. Segment n is at index n modulo PATIENCE.
         self.recent = [Snapshot(network) for _ in range(self.PATIENCE)]
         self.current, self.valley = Snapshot(network), Snapshot(network)
         self.registered = nn.ModuleList(self.recent)

@@ -68,7 +68,7 @@ class ViewMethod(Method):
 
     @torch.no_grad()
     def views(self, images: Tensor) -> Tensor:
-        """A batch is in random order, so fixed parts of it serve as well as drawn ones, and have fixed shapes."""
+        """A batch is in random order, so each kind of view can take a fixed slice, which keeps the shapes fixed."""
         ends = [round(total * len(images)) for total in accumulate(self.settings.shares)]
         *parts, unchanged = images.tensor_split(ends)
         changed = [view(part) for view, part in zip(self.kinds.values(), parts, strict=True) if len(part)]

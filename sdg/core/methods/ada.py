@@ -16,7 +16,7 @@ from sdg.core.engine.loop import Engine
 from sdg.core.method import Method, MethodSettings
 from sdg.core.precision import finest_float, outside_fp16
 
-PAPER_BATCH = 32  # the papers' rates apply to a mean over this many images
+PAPER_BATCH = 32  # the papers' step sizes apply to a mean over this many images
 DRAWS_PER_COPY = 5  # the paper's run draws about this many images for each copy that it makes
 
 
@@ -30,14 +30,14 @@ class AdaSettings(MethodSettings):
     ascent_steps: int = Field(15, gt=0)
     """Steps of gradient ascent that make a copy."""
     ascent_rate: float = Field(1.0, gt=0)
-    """Rate of the ascent. Its effect does not depend on the batch size."""
+    """Step size of the ascent. Its effect does not depend on the batch size."""
     gamma: float = Field(1.0, ge=0)
     """γ: weight of the distance between a copy's features and its original's."""
     pool_mb: int = Field(512, gt=0)
     """The most memory that the copies take, in MiB. Each checkpoint holds them."""
 
     @model_validator(mode="after")
-    def _rounds_fit(self) -> Self:
+    def _check_rounds(self) -> Self:
         if self.rounds * self.interval >= 1:
             raise ValueError("The last round would come after the end. Keep rounds × interval below 1.")
         return self
@@ -61,11 +61,11 @@ class Ada(Method):
         total = min(
             sum(growth) * len(self.sources.train),
             settings.steps * settings.batch_size // DRAWS_PER_COPY,
-            settings.pool_mb * 2**20 // (2 * 3 * math.prod(settings.size)),
+            settings.pool_mb * 2**20 // (2 * 3 * math.prod(settings.size)),  # 2 bytes for each of 3 channels
         )
         # Round n fills the pool from bounds[n] to bounds[n + 1].
         self.bounds = [0, *accumulate(max(1, total * part // sum(growth)) for part in growth)]
-        # The copies' change follows the loss: erratic before the network has learned, and vanishing long after.
+        # The ascent follows the loss's gradient, which is erratic very early in a run and near zero late in it.
         shortest = min(settings.min_interval, settings.steps / (settings.rounds + 1))
         interval = max(settings.interval * settings.steps, shortest)
         self.due = [int(number * interval) for number in range(1, settings.rounds + 1)]
@@ -102,13 +102,13 @@ class Ada(Method):
         """A source batch with copies swapped in, as if it were drawn from the source and the copies together."""
         originals = len(self.sources.train)
         draws = torch.rand_like(batch.labels, dtype=finest_float(batch.labels.device))
-        places = (draws * (originals + self.filled)).long() - originals
-        copied, copies = places >= 0, self.copies_at(places.clamp_min(0), batch)
+        indices = (draws * (originals + self.filled)).long() - originals
+        copied, copies = indices >= 0, self.copies_at(indices.clamp_min(0), batch)
         images = copies.images.where(copied[:, None, None, None], batch.images)
         return replace(batch, images=images, labels=copies.labels.where(copied, batch.labels))
 
-    def copies_at(self, places: Tensor, batch: Batch) -> Batch:
-        return replace(batch, images=self.copies[places].float(), labels=self.copy_labels[places])
+    def copies_at(self, indices: Tensor, batch: Batch) -> Batch:
+        return replace(batch, images=self.copies[indices].float(), labels=self.copy_labels[indices])
 
     def add_round(self, engine: Engine, number: int) -> None:
         start, stop = self.bounds[number : number + 2]
@@ -122,12 +122,12 @@ class Ada(Method):
     def ascend(self, images: Tensor, labels: Tensor) -> Tensor:
         """Called in evaluation mode, without gradients."""
         objective, copies = self.objective(images, labels), images
-        rate = self.settings.ascent_rate * len(images) / PAPER_BATCH
+        step_size = self.settings.ascent_rate * len(images) / PAPER_BATCH
         for _ in range(self.settings.ascent_steps):
             with torch.enable_grad():
                 copies = copies.detach().requires_grad_()
-                [slope] = torch.autograd.grad(objective(copies), copies)
-            copies = copies.detach() + rate * slope
+                [gradient] = torch.autograd.grad(objective(copies), copies)
+            copies = copies.detach() + step_size * gradient
         return self.restyled(images, copies)
 
     def objective(self, images: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:

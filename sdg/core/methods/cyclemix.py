@@ -25,13 +25,13 @@ class CycleMix(Method):
     def batch(self, engine: Engine) -> Batch:
         """Mixed before it is augmented, so an image and its translations share one crop and one flip."""
         batch = engine.draw()
-        places, *translations = engine.feed(lambda: self.choose(engine))
+        indices, *translations = engine.feed(lambda: self.choose(engine))
         with engine.autocast():
-            mixed = self.mix(batch.images[places], translations)
-        return augment(replace(batch, images=batch.images.index_copy_(0, places, mixed)), self.settings)
+            mixed = self.mix(batch.images[indices], translations)
+        return augment(replace(batch, images=batch.images.index_copy_(0, indices, mixed)), self.settings)
 
     def choose(self, engine: Engine) -> list[Tensor]:
-        """The places of half of the latest batch, then those images' translations."""
+        """The indices of half of the latest batch, then those images' translations."""
         rows = engine.sampler.latest
         chosen = torch.randperm(len(rows))[: len(rows) // 2].numpy()
         with engine.autocast():

@@ -59,17 +59,17 @@ class JiGen(Method):
         puzzles *= torch.rand(count, device=device) >= ordered
         shuffled = images.clone()
         height, width = (side - side % GRID for side in images.shape[2:])
-        board = shuffled[:, :, :height, :width].unflatten(3, (GRID, -1)).unflatten(2, (GRID, -1))
-        board = board.permute(0, 2, 4, 1, 3, 5)  # (B, row, column, 3, h, w), a view
-        tiles = board.flatten(1, 2)[torch.arange(count, device=device)[:, None], self.orders[puzzles]].flatten(0, 1)
+        grid = shuffled[:, :, :height, :width].unflatten(3, (GRID, -1)).unflatten(2, (GRID, -1))
+        grid = grid.permute(0, 2, 4, 1, 3, 5)  # (B, row, column, 3, h, w), in the memory of `shuffled`
+        tiles = grid.flatten(1, 2)[torch.arange(count, device=device)[:, None], self.orders[puzzles]].flatten(0, 1)
         if self.settings.recolour:
             tiles = grey(tiles).where(torch.rand_like(tiles[:, :1, :1, :1]) < self.settings.grey_tiles, tiles)
-        board.copy_(tiles.view(board.shape))
+        grid.copy_(tiles.view(grid.shape))
         return shuffled, puzzles
 
 
 def distant_orders(count: int) -> Tensor:
-    """The right order, then `count` more, each as far in Hamming distance from its nearest forerunner as found."""
+    """The right order, then `count` more, each the candidate furthest in Hamming distance from those before it."""
     candidates = torch.rand(5000, GRID**2, generator=torch.Generator().manual_seed(0)).argsort(1)
     orders, nearest = [torch.arange(GRID**2)], torch.full((len(candidates),), GRID**2)
     for _ in range(count):

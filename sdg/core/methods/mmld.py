@@ -21,7 +21,7 @@ FEWEST_CLUSTERINGS = 3
 
 class MmldSettings(MethodSettings):
     clusters: int = Field(3, ge=2)
-    """K: how many latent domains the training images are split into."""
+    """K: how many latent domains the training images are grouped into."""
     layers: Several[str] = ()
     """The cuts whose styles are clustered. By default the ends of the first two stages, but not the last map."""
     reversal: float = Field(1.0, ge=0)
@@ -59,6 +59,7 @@ class Mmld(Method):
             engine.history.collect()  # a run that has diverged stops here, with the usual message
             with engine.evaluating():
                 self.cluster()
+        # The ramp of Ganin and Lempitsky (2015): 2 / (1 + exp(−10 p)) − 1, which equals tanh(5 p).
         engine.update("model", self.adversarial_loss, engine.batch(), math.tanh(5 * engine.progress))
 
     def adversarial_loss(self, batch: Batch, ramp: float) -> dict[str, Tensor]:

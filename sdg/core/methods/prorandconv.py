@@ -49,6 +49,7 @@ class ProRandConv(Method):
         settings, device = self.settings, images.device
         with torch.autocast(device.type, enabled=False):
             kernel = _windowed_kernel(device)
+            # One field for each of the 9 taps and 2 directions.
             offsets = _smooth_fields(18, images) * settings.distortion * torch.rand((), device=device)
             taps = tap_positions(offsets.unflatten(0, (9, 2)))
             scale, shift = settings.contrast * torch.randn(2, 3, device=device)
@@ -77,6 +78,7 @@ def deformed_convolution(images: Tensor, kernel: Tensor, taps: Tensor) -> Tensor
 def _windowed_kernel(device: torch.device) -> Tensor:
     squares = torch.arange(-1, 2, device=device).square()
     width = torch.rand((), device=device).clamp_min(0.01)
+    # 27 is the fan-in: 3 channels of 3×3 taps.
     return torch.randn(3, 3, 3, 3, device=device) / 27**0.5 * (-(squares[:, None] + squares) / (2 * width**2)).exp()
 
 

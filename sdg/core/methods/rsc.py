@@ -62,18 +62,18 @@ class Rsc(Method):
 
     @processes.same_draws()
     def _mute(self, features: Tensor, gradient: Tensor) -> Tensor:
-        """The most telling hidden units go. Of a map, its positions or channels do, by one coin for the batch."""
+        """Mutes the top-scoring hidden units or, by one draw for the batch, the top positions or channels of a map."""
         if features.ndim == 2:
-            return self._all_but_most_telling(gradient)
+            return self._all_but_top_share(gradient)
         channel_dim = self.network.backbone.channel_dim
         maps = features.movedim(channel_dim, 1)
         by_channel = gradient.movedim(channel_dim, 1).flatten(2).float().mean(2)
         by_position = (maps.flatten(2) * by_channel[:, :, None]).sum(1)
-        channels, positions = map(self._all_but_most_telling, (by_channel, by_position))
+        channels, positions = map(self._all_but_top_share, (by_channel, by_position))
         mask = torch.where(torch.rand((), device=maps.device) < 0.5, channels[:, :, None], positions[:, None])
         return mask.view(maps.shape).movedim(1, channel_dim)
 
-    def _all_but_most_telling(self, scores: Tensor) -> Tensor:
+    def _all_but_top_share(self, scores: Tensor) -> Tensor:
         return _all_but_top(scores, math.ceil(self.settings.muted * scores.shape[1]))
 
     def _classify(self, features: Tensor) -> Tensor:

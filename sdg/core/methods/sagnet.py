@@ -46,7 +46,7 @@ class SagNet(Method):
         return self.style_head(randomise_content(self.network.run(batch.images))).float()
 
 
-def _split(features: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def _content_and_style(features: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Each vector's content, the mean and variance that are its style, and a random partner for it."""
     variance, mean = torch.var_mean(features.float(), 1, keepdim=True)
     partners = torch.randperm(len(features), device=features.device)
@@ -54,11 +54,11 @@ def _split(features: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 
 
 def randomise_style(features: Tensor) -> Tensor:
-    content, mean, variance, partners = _split(features)
+    content, mean, variance, partners = _content_and_style(features)
     share = torch.rand_like(mean)
     return content * (variance.lerp(variance[partners], share) + EPSILON).sqrt() + mean.lerp(mean[partners], share)
 
 
 def randomise_content(features: Tensor) -> Tensor:
-    content, mean, variance, partners = _split(features)
+    content, mean, variance, partners = _content_and_style(features)
     return content[partners].detach() * (variance + EPSILON).sqrt() + mean

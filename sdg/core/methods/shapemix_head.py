@@ -57,17 +57,18 @@ class ShapeMixHead(ViewMethod):
         return self.score() | {"shrinkage": shrinkage}
 
     def _choose_shrinkage(self) -> float:
-        """The most that costs under a standard error on held-out source images: more of it travels better."""
+        """The largest within a standard error of the best on held-out source images, as more generalizes better."""
         rows = self.sources.validation
         if not len(rows):
             return SHRINKAGES[0]
         batches = self.sources.bank.batches(rows[:: math.ceil(len(rows) / MOST_HELD_OUT)], self.network)
         parts = [(self.network.run(batch.images), batch.labels) for batch in batches]
-        features, labels = (torch.cat(column) for column in zip(*parts, strict=True))
+        features, labels = (torch.cat(tensors) for tensors in zip(*parts, strict=True))
         accuracies = {}
         for shrinkage in SHRINKAGES:
             self.ridge.fit(self.network.head, shrinkage)
             accuracies[shrinkage] = (self.network.head(features).argmax(1) == labels).float().mean().item()
         best = max(accuracies.values())
+        # The binomial standard error. The extra 1 / n keeps it above zero when every image is right.
         error = math.sqrt((best * (1 - best) + 1 / len(labels)) / len(labels))
         return next(shrinkage for shrinkage, accuracy in accuracies.items() if accuracy >= best - error - 1e-6)

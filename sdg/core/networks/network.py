@@ -115,7 +115,9 @@ class Network(nn.Module):
         """Start each destylizer at the average style of `images`, which later layers already expect."""
 
         def match(block: str, features: Features) -> Features:
-            if block in self.destylizers and isinstance(destylizer := self.destylizers[block], Destylizer):
+            if block in self.destylizers:
+                destylizer = self.destylizers[block]
+                assert isinstance(destylizer, Destylizer)
                 destylizer.match(features)
             return features
 

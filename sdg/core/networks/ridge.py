@@ -46,7 +46,8 @@ class Ridge(nn.Module):
         centre = means.sum(0) / seen.sum()
         offsets = (means - centre) * seen
         weight = torch.linalg.solve(covariance, offsets.T).T
-        # Scaled so that a typical image gives its class about 0.9.
+        # Scaled so that a typical image gives its class about 0.9: with a logit of log(9 K) against K − 1 near zero,
+        # the softmax is 9 K / (10 K − 1).
         typical = (weight * offsets).sum() / seen.sum()
         weight *= math.log(9 * len(means)) / typical.clamp_min(1e-3)
         head.weight.copy_(weight.to(head.weight.dtype))

@@ -17,7 +17,7 @@ from sdg.core.translation.gan import LARGEST_GRADIENT, Gan, GanSettings
 
 
 class Pool(nn.Module):
-    """Earlier translations, which keep a discriminator from chasing only the generator's latest habit."""
+    """Earlier translations, which keep a discriminator from adapting only to the latest generator."""
 
     images: Tensor
 

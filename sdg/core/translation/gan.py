@@ -27,7 +27,7 @@ class GanSettings(EngineSettings):
     translator: Kind = "cyclegan"
     """`cyclegan` for one model per pair of sources, or `stargan` for one model for them all."""
     scale: Literal["compact", "published"] = "compact"
-    """Whose defaults to use: sdg's `compact` ones, or the `published` network and schedule, which take days."""
+    """Whose defaults to use: sdg's `compact` ones, or the `published` ones, which take days to train."""
     epochs: int | None = Field(None, gt=0)
     """Train for this many passes over the largest domain, in place of `steps`."""
     width: int = Field(32, gt=0)
@@ -37,7 +37,7 @@ class GanSettings(EngineSettings):
     cycle: float = Field(10.0, ge=0)
     """Weight of the error of translating there and back."""
     identity: float = Field(5.0, ge=0)
-    """CycleGAN: weight of the change to an image that is already in the target domain."""
+    """CycleGAN: weight of the change to an image that is already in the domain it is translated into."""
     pool: int = Field(50, ge=0)
     """CycleGAN: how many earlier translations each discriminator may be shown."""
     critic_steps: int = Field(5, gt=0)
@@ -92,13 +92,14 @@ def round_trips(translator: Translator, sources: Sources) -> dict[tuple[str, str
 
 
 def faults(images: Tensor, translations: Tensor, real_targets: Tensor) -> list[str]:
-    def variety(pictures: Tensor) -> Tensor:
-        return pictures.std(0, correction=0).mean()
+    def variety(batch: Tensor) -> Tensor:
+        return batch.std(0, correction=0).mean()
 
-    def shading(pictures: Tensor) -> Tensor:
-        brightness = grey(pictures).flatten(1)
+    def shading(batch: Tensor) -> Tensor:
+        brightness = grey(batch).flatten(1)
         return brightness - brightness.mean(1, keepdim=True)
 
     collapsed = variety(translations) < COLLAPSED_BELOW * variety(real_targets)
     inverted = F.cosine_similarity(shading(images), shading(translations)).mean() < INVERTED_BELOW
-    return ["has collapsed to one image"] * bool(collapsed) + ["inverts light and dark"] * bool(inverted)
+    checks = {"has collapsed to one image": collapsed, "inverts light and dark": inverted}
+    return [fault for fault, is_found in checks.items() if is_found]

@@ -66,6 +66,7 @@ class StarGan(Gan):
         fakes = generator(batch.images, targets)
         realism, domains = self.critic(fakes)
         return {
+            # Doubled, as the published weight is for pixels in [−1, 1].
             "cycle": 2 * self.settings.cycle * F.l1_loss(generator(fakes, batch.domains), batch.images),
             "adversarial": -realism.mean(),
             "domain": F.cross_entropy(domains, targets),

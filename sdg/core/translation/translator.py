@@ -57,7 +57,7 @@ def targets_of(source: str, domains: tuple[str, ...]) -> list[str]:
 
 
 class LiveTranslation:
-    """Stands in for a column of cached translations, and computes the rows that are asked for."""
+    """Stands in for an array of cached translations, and computes the rows that are asked for."""
 
     def __init__(
         self, number: int, bank: ImageBank, domains: tuple[str, ...], routes: Mapping[tuple[str, str], Translator]
@@ -70,6 +70,6 @@ class LiveTranslation:
         pixels = self.bank.images.take(rows, device)
         for domain in np.unique(self.bank.domains[rows]):
             translator, target = self.routes[domain]
-            places = send(np.flatnonzero(self.bank.domains[rows] == domain), device)
-            pixels[places] = translator.redraw(pixels[places], target)
+            indices = send(np.flatnonzero(self.bank.domains[rows] == domain), device)
+            pixels[indices] = translator.redraw(pixels[indices], target)
         return pixels

@@ -66,6 +66,7 @@ def _libsvm(path: Path) -> Labelled:
     for line in filter(None, _content(path).replace(b":", b" ").splitlines()):
         numbers, cells = np.array(line.split(), float), np.zeros(256)
         cells[numbers[1::2].astype(int) - 1] = numbers[2::2]
+        # The file has pixels in [−1, 1], and numbers the digits from 1.
         digits.append((((cells + 1) * 127.5).round().astype(np.uint8).reshape(16, 16), int(numbers[0]) - 1))
     return digits
 

@@ -64,15 +64,15 @@ def _read(request: Request) -> list[Sample]:
 
 
 def _virtual(tree: _Tree) -> Iterator[Sample]:
-    for (top, *place), image in tree.files.items():
+    for (top, *scene), image in tree.files.items():
         if top == VIRTUAL_IMAGES:
-            world, _, frame = place
-            if not frame.isdecimal() or not (depths := tree.files.get((VIRTUAL_DEPTHS, *place))):
+            world, _, frame = scene
+            if not frame.isdecimal() or not (depths := tree.files.get((VIRTUAL_DEPTHS, *scene))):
                 raise UserError(f"{image} has no depth map in {VIRTUAL_DEPTHS}.")
             # Each frame is rendered in ten variations, and neighbouring frames are nearly the same.
             group = f"{world}/{int(frame) // FRAMES_PER_GROUP}"
             depth = DepthFile(depths, VIRTUAL_PER_METRE, "rendered")
-            yield Sample("vkitti", "", "/".join(place), image, group=group, depth=depth)
+            yield Sample("vkitti", "", "/".join(scene), image, group=group, depth=depth)
 
 
 def _real(tree: _Tree, ground_truth: str) -> Iterator[Sample]:
@@ -84,7 +84,7 @@ def _real(tree: _Tree, ground_truth: str) -> Iterator[Sample]:
 
     for date, drive, camera, frame in _frames(tree):
         if not (image := tree.files.get((drive, f"image_{camera}", "data", frame))):
-            continue  # the count of frames says so
+            continue  # reported later, as a frame count that is not the benchmark's
         depth: DepthFile
         if ground_truth == "annotated":
             if not (path := tree.files.get((drive, "proj_depth", "groundtruth", f"image_{camera}", frame))):
@@ -103,12 +103,12 @@ def _frames(tree: _Tree) -> Iterator[tuple[str, str, str, str]]:
     if not tree.lists and any(top.endswith("_sync") for top, *_ in tree.files):
         raise UserError(f"Put the list of test frames, {FRAME_LISTS[0]}, beside KITTI's drives.")
     for path in tree.lists:
-        for place, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
+        for line_number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
             if match := _FRAME.search(line):
                 camera = match["camera"] or ("03" if match["right"] else "02")
                 yield match["date"], match["drive"], camera, match["frame"].zfill(10)
             elif line.strip():
-                raise UserError(f"Line {place} of {path} should be DATE/DRIVE FRAME l, not '{line}'.")
+                raise UserError(f"Line {line_number} of {path} should be DATE/DRIVE FRAME l, not '{line}'.")
 
 
 KITTI = Benchmark(

@@ -50,7 +50,7 @@ class Scan(DepthFile):
     def encoded(self) -> bytes:
         with unreadable_on_error():
             content = Path(self.path).read_bytes()
-        if len(content) % 16:
+        if len(content) % 16:  # a point is four float32 values
             raise Unreadable("the scan is cut short")
         return encode_depths(self.camera.see(np.frombuffer(content, "<f4").reshape(-1, 4)[:, :3]))
 

@@ -59,7 +59,7 @@ def is_unpacked(archive: Path) -> bool:
 
 
 def _check_end(tarred: tarfile.TarFile) -> None:
-    """A whole tar ends in zeros, but tarfile also stops without a word at a missing or damaged header."""
+    """A whole tar ends in zeros, but tarfile also stops silently at a missing or damaged header."""
     stream = tarred.fileobj
     if stream and (stream.tell() < tarred.offset + tarfile.BLOCKSIZE or stream.read(2**20).strip(b"\0")):
         raise tarfile.ReadError("it has no proper end")

@@ -29,22 +29,22 @@ def read_depth_folder(root: Path, tree: Tree, only_domain: str, per_metre: float
     if others := [path.relative_to(root) for path in files if path not in used]:
         say(f"Left out {len(others)} files that are not an image with its depth map: {listed(others)}")
 
-    places = {place for place, _ in images}
-    if len(set(map(len, places))) > 1:
+    parents = {parent for parent, _ in images}
+    if len(set(map(len, parents))) > 1:
         raise UserError(f"The images lie at different depths under {root}. {LAYOUT}")
-    split_level, domain_levels = naming_levels(places)
+    split_level, domain_levels = naming_levels(parents)
     if len(domain_levels) > 1:
         raise UserError(f"The folders are nested too deep, for example {min(images.values())}. {LAYOUT}")
     return [
         Sample(
-            place[domain_levels[0]] if domain_levels else only_domain,
+            parent[domain_levels[0]] if domain_levels else only_domain,
             "",
             path.name,
             str(path),
-            Split.TRAIN if split_level is None else SPLIT_NAMES[place[split_level].lower()],
-            depth=DepthFile(str(maps[place, stem]), per_metre),
+            Split.TRAIN if split_level is None else SPLIT_NAMES[parent[split_level].lower()],
+            depth=DepthFile(str(maps[parent, stem]), per_metre),
         )
-        for (place, stem), path in images.items()
+        for (parent, stem), path in images.items()
     ]
 
 

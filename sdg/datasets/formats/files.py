@@ -48,7 +48,8 @@ def read_files(
         owners = {pack: _owner(pack.relative_to(root)) or domain for pack in packs}
         samples = []
         for number, (pack, owner) in enumerate(owners.items()):
-            (own_scratch := scratch / str(number)).mkdir()
+            own_scratch = scratch / str(number)
+            own_scratch.mkdir()
             named = split_named_in(pack.name) or split_named_in(pack.parent.name) or split
             samples += read(pack, own_scratch, owner if len(set(owners.values())) > 1 else domain, named)
         return samples

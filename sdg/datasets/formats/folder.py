@@ -53,7 +53,7 @@ def list_tree(root: Path) -> Tree:
 def read_folder(root: Path, only_domain: str, tree: Tree | None = None, split: Split = Split.TRAIN) -> list[Sample]:
     """`only_domain` and `split` hold where the folders name none."""
     tree = tree or list_tree(root)
-    images = {parts: pictures for parts, files in tree.items() if (pictures := list(filter(is_image, files)))}
+    images = {parts: names for parts, files in tree.items() if (names := list(filter(is_image, files)))}
     others = ["/".join((*parts, name)) for parts, files in tree.items() for name in files if not is_image(name)]
     if not images:
         found = others or ["/".join((*parts, "")) for parts in tree if parts]
@@ -77,9 +77,9 @@ def _as_text(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
-def naming_levels(places: Collection[Parts]) -> tuple[int | None, list[int]]:
+def naming_levels(folders: Collection[Parts]) -> tuple[int | None, list[int]]:
     """Among folders of equal depth, the level that holds the splits and those that could hold the domains."""
-    names = [set(level) for level in zip(*places, strict=True)]
+    names = [set(level) for level in zip(*folders, strict=True)]
     # Only a level made wholly of split names is one: a domain may well be called "test".
     splits = [level for level, found in enumerate(names) if all(name.lower() in SPLIT_NAMES for name in found)]
     levels = [level for level in range(len(names)) if level not in splits]

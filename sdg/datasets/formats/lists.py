@@ -87,20 +87,22 @@ def _key(label: str, name: str) -> str:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str, str]]:
-    for place, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
+    for line_number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
         if match := _LINE.fullmatch(line.strip()):
-            yield place, match[1].replace("\\", "/"), match[2]
+            yield line_number, match[1].replace("\\", "/"), match[2]
         elif line.strip():
-            raise UserError(f"Line {place} of {path} should be a path and a class number, not {line[:100]!r}.")
+            raise UserError(f"Line {line_number} of {path} should be a path and a class number, not {line[:100]!r}.")
 
 
 def _check_numbers(path: Path) -> None:
     """The class comes from the path. The numbers may count from 0 or 1, so they are only cross-checked."""
     numbers: dict[str, str] = {}
     labels: dict[str, str] = {}
-    for place, image, number in _lines(path):
+    for line_number, image, number in _lines(path):
         label = class_key(["", *image.split("/")][-2])
         if numbers.setdefault(label, number) != number:
-            raise UserError(f"Line {place} of {path} numbers '{label}' {number}, but earlier ones {numbers[label]}.")
+            raise UserError(
+                f"Line {line_number} of {path} numbers '{label}' {number}, but earlier ones {numbers[label]}."
+            )
         if labels.setdefault(number, label) != label:
-            raise UserError(f"Line {place} of {path} numbers '{label}' {number}, which was '{labels[number]}'.")
+            raise UserError(f"Line {line_number} of {path} numbers '{label}' {number}, which was '{labels[number]}'.")

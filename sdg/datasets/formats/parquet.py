@@ -33,7 +33,8 @@ def read_parquet(
                 image = row[column] if isinstance(row[column], dict) else {"bytes": row[column]}
                 if not isinstance(image.get("bytes"), bytes):
                     raise UserError(f"There are no image bytes in {where}. For paths to images, use a CSV.")
-                (copy := scratch / str(len(samples))).write_bytes(image["bytes"])
+                copy = scratch / str(len(samples))
+                copy.write_bytes(image["bytes"])
                 text = {key: _text(row[key], names.get(key, ()), key, where) for key in row.keys() & _TEXT}
                 sample = Sample(text.get("domain", only_domain), text["label"], f"row{len(samples)}", str(copy))
                 sample.name = PurePosixPath(image.get("path") or sample.name).name

@@ -49,7 +49,8 @@ def score_depth(draft: Draft, network: Network, dataset: Dataset, targets: Seque
                     f"The domain '{domain}' has no measured depth between {NEAREST} and {cap:g} m. "
                     "Check the unit that its depth maps were prepared with."
                 )
-            tables.append(table := pd.DataFrame(by_file))
+            table = pd.DataFrame(by_file)
+            tables.append(table)
             means = table.mean(numeric_only=True).items()
             scores += [
                 {"target": domain, "metric": str(name), "value": value, "n": len(table)} for name, value in means

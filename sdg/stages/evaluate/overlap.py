@@ -14,7 +14,7 @@ from sdg.errors import UserError
 from sdg.stages.evaluate.targets import Target, prepared_target
 
 THUMBNAIL = (8, 8)
-SAME_PICTURE = 1 / 255  # the mean difference between thumbnails that resizing stays under
+SAME_IMAGE = 1 / 255  # the mean difference between thumbnails that resizing stays under
 
 
 def unseen_parts(
@@ -39,15 +39,17 @@ def unseen_parts(
 def _are_resized_copies(target: Target, known: Target) -> NDArray[np.bool_]:
     """Images with a source's class, file name and look. Only those that share a name are read."""
     sizes = {one.bank.images.shards[0].shape[1:3] for one in (target, known)}
-    namesakes: dict[str, list[int]] = {}
+    rows_by_name: dict[str, list[int]] = {}
     for row, file in enumerate(known.files if len(sizes) > 1 else ()):  # at one size, the keys are exact
-        namesakes.setdefault(class_key(file), []).append(row)
-    pairs = [(row, other) for row in target.rows.tolist() for other in namesakes.get(class_key(target.files[row]), ())]
+        rows_by_name.setdefault(class_key(file), []).append(row)
+    pairs = [
+        (row, other) for row in target.rows.tolist() for other in rows_by_name.get(class_key(target.files[row]), ())
+    ]
     copies = []
     # At each stored size in turn: at one of them, both sides have lost the same detail.
     for size, start in product(sizes, range(0, len(pairs), 64)):
         ours, theirs = np.array(pairs[start : start + 64]).T.copy()
         first, second = replace(target.bank, size=size).batch(ours), replace(known.bank, size=size).batch(theirs)
         gaps = F.interpolate(first.images.cpu() - second.images, THUMBNAIL, mode="bilinear", antialias=True)
-        copies += ours[gaps.abs().mean((1, 2, 3)).numpy() < SAME_PICTURE].tolist()
+        copies += ours[gaps.abs().mean((1, 2, 3)).numpy() < SAME_IMAGE].tolist()
     return np.isin(target.rows, copies)

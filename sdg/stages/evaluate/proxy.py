@@ -73,10 +73,10 @@ def left_out(settings: Mapping[str, Any]) -> dict[str, str]:
 def _held_out(dataset: Dataset, sources: list[str], size: tuple[int, int]) -> Target:
     """On the CPU, so that the batches and the draws are the same on every device."""
     cpu = torch.device("cpu")
-    target, split = prepared_target(dataset, sources, size, cpu), load_sources(dataset, sources, size, cpu)
+    target, loaded = prepared_target(dataset, sources, size, cpu), load_sources(dataset, sources, size, cpu)
     # A test split counts too, where it does not repeat the training images.
     test = rows_in(np.concatenate([dataset.index(name)["splits"] for name in sources]), Split.TEST)
-    rows = np.union1d(split.validation, test[~np.isin(target.keys[test], target.keys[split.train])])
+    rows = np.union1d(loaded.validation, test[~np.isin(target.keys[test], target.keys[loaded.train])])
     if not len(rows):
         raise UserError(
             "The run was trained on every image, so none is left to score. Give a labelled folder with --from, "

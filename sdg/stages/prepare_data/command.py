@@ -69,7 +69,8 @@ def data_settings(name: str, values: Mapping[str, Any]) -> DataSettings:
 def _existing(path: StrPath | None) -> Path | None:
     if path is None:
         return None
-    if not (expanded := Path(path).expanduser()).exists():
+    expanded = Path(path).expanduser()
+    if not expanded.exists():
         raise UserError(f"{path} does not exist.")
     return expanded
 

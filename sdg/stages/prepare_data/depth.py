@@ -28,7 +28,8 @@ def measure(file: DepthFile, image: str, size: tuple[int, int]) -> Measured:
         metres = decode_depths(encoded, file.per_metre)
     except Unreadable as reason:
         raise Unreadable(f"its depth map cannot be read: {reason}") from None
-    if not len(known := metres[metres > 0]):
+    known = metres[metres > 0]
+    if not len(known):
         raise Unreadable("its depth map holds no measurement")
     (height, width), (rows, columns) = shown_size(image), metres.shape
     if abs(width * rows / (height * columns) - 1) > ASPECT_TOLERANCE:

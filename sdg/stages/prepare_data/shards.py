@@ -89,7 +89,7 @@ class DomainWriter:
             self.kept.append(sample)
             if measured:
                 maps.append(measured)
-                self._note_depth(pixels, measured)
+                self._record_depth(pixels, measured)
             elif (label := self._label(sample)) < CLASSES_SHOWN:
                 self.examples.setdefault(label, pixels)
         if len(self.kept) == start:
@@ -102,14 +102,14 @@ class DomainWriter:
         self.starts.append(start)
         return files
 
-    def _note_depth(self, pixels: Pixels, measured: Measured) -> None:
+    def _record_depth(self, pixels: Pixels, measured: Measured) -> None:
         self.depth_range = min(self.depth_range[0], measured.nearest), max(self.depth_range[1], measured.farthest)
         if len(self.shaded) < DEPTHS_SHOWN:
             self.examples[len(self.shaded)] = pixels
             self.shaded.append(shade(measured.shrunk))
 
     def _decode(self, sample: Sample) -> tuple[Pixels, int, Measured | None] | str:
-        """Or else the reason, as text: an exception would keep its frames, and their images, alive."""
+        """An unreadable file gives the reason as text, since an exception would keep its frames' images in memory."""
         try:
             pixels = decode(sample.image, self.settings.size, self.settings.fit)
             measured = measure(sample.depth, str(sample.image), self.settings.size) if sample.depth else None

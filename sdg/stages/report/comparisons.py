@@ -38,7 +38,7 @@ class Column:
         self.label, self.named, self.scores = label, named, scores
         self.method, self.configuration = scores[0].method, scores[0].configuration
         self.changed_settings: dict[str, Any] = scores[0].trained["departures"]
-        # Scores come newest first, so the newest has the last word.
+        # Scores come newest first, so in reverse the newest overwrites the others.
         self.kept = {(score.cell, score.seed): score for score in reversed(scores)}
         self.seeds = sorted({score.seed for score in scores})
 
@@ -70,7 +70,9 @@ class Comparison:
         count = len(self.scores[0].trained["data"])
         protocol = "single-source" if count == 1 else self.protocol
         protocol = protocol if protocol in ("single-source", "leave-one-out") else f"{count} sources"
-        marks = ["non-standard data"] * bool(self.irregularities) + ["earlier data"] * self.is_superseded
+        marks = ["non-standard data"] if self.irregularities else []
+        if self.is_superseded:
+            marks.append("earlier data")
         measure = MEASURE_NAMES.get(self.measure, self.measure)
         return ", ".join([data, self.backbone, f"{protocol}: {measure}", *marks])
 

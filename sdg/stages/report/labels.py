@@ -56,7 +56,7 @@ def named_settings(variants: Mapping[str, Score]) -> dict[str, dict[str, Any]]:
             for name, value in run.configuration.items()
             if any(other.get(name, value) != value for other in alike)
         }
-        # A setting at its default goes without saying, since the other columns name theirs.
+        # A setting at its default is left out, since the other columns name theirs.
         changed = {
             name: value
             for name, value in differing.items()

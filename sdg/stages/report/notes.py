@@ -47,7 +47,7 @@ def run_notes(comparison: Comparison) -> list[str]:
         *_by_sentence({column.label: _gaps(column, comparison) for column in comparison.columns}),
         *_by_sentence({column.label: _repeats(column) for column in comparison.columns}),
         *_evaluation_notes(comparison),
-        *_sources([column for column in comparison.lineup if isinstance(column, PublishedColumn)]),
+        *_citations([column for column in comparison.lineup if isinstance(column, PublishedColumn)]),
     ]
     return [sentence for sentence in sentences if isinstance(sentence, str) and sentence]
 
@@ -90,8 +90,8 @@ def _facts(column: Column) -> list[str]:
     facts += [f"{name}={as_written(configuration[name])}" for name in column.changed_settings if name not in stated]
     if configuration["cut"] == "searched":
         cuts = grouped(column.kept.values(), lambda score: score.cut)
-        places = [f"{cut} for {' and '.join(sorted({score.source for score in cuts[cut]}))}" for cut in sorted(cuts)]
-        facts.append(f"searched cut {', '.join(places if len(cuts) > 1 else cuts)}")
+        by_source = [f"{cut} for {' and '.join(sorted({score.source for score in cuts[cut]}))}" for cut in sorted(cuts)]
+        facts.append(f"searched cut {', '.join(by_source if len(cuts) > 1 else cuts)}")
     elif configuration["cut"] and "cut" not in column.named:
         facts.append(f"cut {configuration['cut']}")
     sizes = {name: configuration.get(f"translations.{name}", "none") for name in TRANSLATOR_SIZES}
@@ -121,14 +121,15 @@ def _tuning(columns: list[Column]) -> Iterator[str]:
     for column in tuned:
         winners = {(score.source, score.seed): score for score in column.kept.values()}
         choices = [
-            f"{score.tuned} for {source}, seed {seed}" + (f" ({_failed(score.tuning)})" * bool(score.tuning["failed"]))
+            f"{score.tuned} for {source}, seed {seed}" + _failed(score.tuning)
             for (source, seed), score in sorted(winners.items())
         ]
         yield f"{column.label}: tried {column.configuration['space']}. Chose {'; '.join(choices)}."
 
 
 def _failed(tuning: Mapping[str, Any]) -> str:
-    return f"{tuning['failed']} of {tuning['failed'] + len(tuning['runs'])} trials failed"
+    failed = tuning["failed"]
+    return f" ({failed} of {failed + len(tuning['runs'])} trials failed)" if failed else ""
 
 
 def _gaps(column: Column, comparison: Comparison) -> str:
@@ -160,7 +161,7 @@ def _evaluation_notes(comparison: Comparison) -> Iterator[str]:
         yield note if len(pairs) == len(comparison.columns) else f"{', '.join(name for _, name in pairs)}: {note}"
 
 
-def _sources(papers: list[PublishedColumn]) -> Iterator[str]:
+def _citations(papers: list[PublishedColumn]) -> Iterator[str]:
     for (paper, caveat), columns in grouped(papers, lambda column: (column.table.paper, column.table.caveat)).items():
         tables = dict.fromkeys(column.table for column in columns)
         names = ", ".join(sorted(table.name for table in tables))
@@ -180,4 +181,4 @@ def _by_sentence(sentences: Mapping[str, str]) -> Iterator[str]:
 def _seeds(seeds: list[int]) -> str:
     if len(seeds) > 3 and seeds[-1] - seeds[0] == len(seeds) - 1:
         return f"seeds {seeds[0]} to {seeds[-1]}"
-    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+    return f"{'seeds' if len(seeds) > 1 else 'seed'} {', '.join(map(str, seeds))}"

@@ -105,7 +105,8 @@ def _estimate(
     total = time_to_finish(waiting, seconds, parallelism(slots))
     if total >= DAY:
         say(f"This sweep will take about {duration(total)}. {_shorter_way(preset)}")
-    say(f"{count}: about {duration(total)} on {device}" + f", {len(slots)} at a time" * (len(slots) > 1))
+    at_a_time = f", {len(slots)} at a time" if len(slots) > 1 else ""
+    say(f"{count}: about {duration(total)} on {device}{at_a_time}")
     return seconds
 
 

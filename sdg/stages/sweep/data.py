@@ -15,7 +15,7 @@ from sdg.stages.sweep.preset import Preset
 def data_for(
     workspace: Workspace, preset: Preset, path: StrPath | None, lists: StrPath | None, dry_run: bool
 ) -> Dataset:
-    """What is already prepared as the preset asks, unless files are named; then those are what counts."""
+    """A version that is already prepared as the preset asks. Files that are named are always prepared."""
     name, settings = preset.dataset, data_settings(preset.dataset, preset.data)
     asked = {key: value for key, value in settings.dump().items() if key in preset.data}
     ready = [dataset for dataset in versions(workspace, name) if asked.items() <= dataset.artifact.settings.items()]

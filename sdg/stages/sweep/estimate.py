@@ -23,7 +23,7 @@ def time_items(workspace: Workspace, items: list[WorkItem], remember: bool) -> t
     seconds = known.setdefault(device, {})
     if untimed := [item for item in items if item.id not in seconds]:
         say(f"Timing a few steps on {device}")
-        # Each trial is taken to cost as much a step as the first, since there can be thousands.
+        # There can be thousands of trials, so only the first is timed and the others take its cost per step.
         first = {need: item.trials[0] for item in items if isinstance(item, Choice) for need in item.needs}
         for item in untimed:
             try:
@@ -46,7 +46,7 @@ def _seconds(workspace: Workspace, item: WorkItem, like: WorkItem) -> float:
 
 
 def time_to_finish(items: list[WorkItem], seconds: dict[str, float], parallelism: int) -> float:
-    """Plays the schedule through: a free slot takes the first item whose inputs are finished."""
+    """Simulates the sweep: a free slot takes the first item whose inputs are finished."""
     waiting, unfinished = list(items), {item.id for item in items}
     running: list[tuple[float, str]] = []
     now = 0.0

@@ -1,4 +1,4 @@
-"""Choosing among a row's trials on source validation. Only the winner ever meets a target."""
+"""Choosing among a row's trials on source validation. Only the winner is scored on a target."""
 
 import math
 from dataclasses import dataclass, replace
@@ -32,7 +32,9 @@ class Space:
     def __str__(self) -> str:
         parts = [f"{name} {Range.parse({'choices': values})}" for name, values in self.grid.items()]
         draws = ", ".join(f"{name} {values}" for name, values in self.random.items())
-        return ", ".join(parts + [f"{self.row.experiment.trials} draws of {draws}"] * bool(draws))
+        if draws:
+            parts.append(f"{self.row.experiment.trials} draws of {draws}")
+        return ", ".join(parts)
 
     def trials(self) -> list[Run]:
         """A draw depends on the seed, its number and the setting's name, so more trials keep the earlier ones."""

@@ -61,6 +61,7 @@ class Cirl(Method):
             mask = self.masker(features.detach())
             # The masker helps the first classifier and hinders the second; the backbone helps both.
             superior, inferior = _masked(features, mask), _masked(features, 1 - reverse_gradient(mask))
+        # The sigmoid ramp-up of Laine and Aila (2017), from nearly 0 to 1.
         weight = self.settings.factorisation * math.exp(-5 * (1 - warmth) ** 2)
         terms = {
             "superior": self.task.loss(self.network.head(superior), labels) / 2,

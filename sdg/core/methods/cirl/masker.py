@@ -18,6 +18,7 @@ class Masker(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         logits = self.layers(features).float()
+        # Gumbel noise is −log(−log u) for a uniform u.
         gumbel = -logits.new_empty(self.draws, logits.shape[1]).uniform_(1e-20, 1).log_().neg_().log_()
         return soft_top(logits, gumbel)
 
@@ -29,8 +30,8 @@ def soft_top(logits: Tensor, noise: Tensor) -> Tensor:
     and no (B, K, D) tensor is kept for the backward pass.
     """
     with torch.autocast(logits.device.type, enabled=False):
-        scores, luck = (logits / TEMPERATURE).softmax(1), (noise / TEMPERATURE).softmax(1).T.contiguous()
-        scales = 1 / (scores @ luck)  # (B, K)
-        chunk = max(1, (2**20 if logits.is_cpu else 2**26) // luck.numel())
-        winners = torch.cat([(part[:, None] * luck).max(2).indices for part in scales.detach().split(chunk)])
-        return scores * luck.T.gather(0, winners) * scales.gather(1, winners)
+        scores, noise_factors = (logits / TEMPERATURE).softmax(1), (noise / TEMPERATURE).softmax(1).T.contiguous()
+        scales = 1 / (scores @ noise_factors)  # (B, K)
+        chunk = max(1, (2**20 if logits.is_cpu else 2**26) // noise_factors.numel())
+        winners = torch.cat([(part[:, None] * noise_factors).max(2).indices for part in scales.detach().split(chunk)])
+        return scores * noise_factors.T.gather(0, winners) * scales.gather(1, winners)

@@ -25,7 +25,7 @@ class MAdaSettings(AdaSettings):
     autoencoder_updates: int = Field(2000, gt=0)
     """Updates of the auto-encoder before each round, whatever the length of the run."""
     inner_lr: float = Field(1e-4, ge=0)
-    """Rate of the trial step on source images, after which the copies are scored."""
+    """Learning rate of the trial step on source images, after which the copies are scored."""
 
 
 class MAda(Ada):
@@ -52,17 +52,19 @@ class MAda(Ada):
         if not rounds:
             engine.update("model", lambda: {"source": self.task.loss(self.network(batch.images), batch.labels)})
         else:
-            places = (torch.rand_like(batch.labels, dtype=finest_float(engine.device)) * self.filled).long()
-            engine.update("model", self.meta_loss, batch, augment(self.copies_at(places, batch), self.settings))
+            indices = (torch.rand_like(batch.labels, dtype=finest_float(engine.device)) * self.filled).long()
+            engine.update("model", self.meta_loss, batch, augment(self.copies_at(indices, batch), self.settings))
 
     def meta_loss(self, source: Batch, copies: Batch) -> dict[str, Tensor]:
         weights = dict(self.network.named_parameters())
         # The fused attention kernels have no second derivative.
         with sdpa_kernel(SDPBackend.MATH), outside_fp16(source.images.device):
             loss = self.task.loss(self.network(source.images), source.labels)
-            slopes = torch.autograd.grad(loss, list(weights.values()), create_graph=True, materialize_grads=True)
-        rate = self.settings.inner_lr
-        trial = {name: weights[name].add(slope, alpha=-rate) for name, slope in zip(weights, slopes, strict=True)}
+            gradients = torch.autograd.grad(loss, list(weights.values()), create_graph=True, materialize_grads=True)
+        lr = self.settings.inner_lr
+        trial = {
+            name: weights[name].add(gradient, alpha=-lr) for name, gradient in zip(weights, gradients, strict=True)
+        }
         logits = torch.func.functional_call(self.network, trial, copies.images)
         return {"source": loss / 2, "copies": self.task.loss(logits, copies.labels) / 2}
 

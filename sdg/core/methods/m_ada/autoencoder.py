@@ -1,11 +1,11 @@
-"""M-ADA's image of a domain: a small auto-encoder whose codes a critic holds to a Gaussian."""
+"""M-ADA's model of a domain: a small auto-encoder whose codes a critic holds to a Gaussian."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 SIDE, HIDDEN, CODE = 32, 400, 20
-PRIOR_WEIGHT = 100 / 32  # the paper's 100 stands against a reconstruction loss summed over 32 images
+PRIOR_WEIGHT = 100 / 32  # the paper's 100 is relative to a reconstruction loss summed over 32 images
 
 
 class WassersteinAutoEncoder(nn.Module):

@@ -27,7 +27,7 @@ REFIT_IMAGES, REFIT_IMAGES_PER_CLASS = 4000, 80
 
 
 class ShapeMixSettings(ViewSettings, TranslationSettings):
-    # Defaults here, and not in `defaults`, give way to those of a backbone that needs its own.
+    # These are set here and not in `defaults`, so that a backbone's own defaults override them.
     optimizer: Optimizer = "adamw"
     """`sgd` (with Nesterov momentum), `adam` or `adamw`."""
     lr: float = Field(2e-4, gt=0)
@@ -41,7 +41,7 @@ class ShapeMixSettings(ViewSettings, TranslationSettings):
     rewind: float = Field(0.25, ge=0, lt=1)
     """How far the backbone's weights are moved back to the pretrained ones at the end."""
     refit: bool = True
-    """Fit the head again at the end, so that a style with no subject speaks for no class."""
+    """Fit the head again at the end, so that a style alone favours no class."""
     translations: Fraction = 0.0
     """Share of the images that are first translated into another source domain. Needs `train-cyclegan`."""
 
@@ -128,8 +128,10 @@ class ShapeMix(ViewMethod):
             for _ in range(min(self.settings.steps, math.ceil(wanted / self.settings.batch_size))):
                 batch = self.batch(engine)
                 half, sixth = len(batch) // 2, len(batch) // 6
-                blank, plain, viewed = batch.images.tensor_split([half, half + sixth])
-                features = self.network.run(torch.cat([self.views(self._collages(blank)), plain, self.views(viewed)]))
+                classless, plain, viewed = batch.images.tensor_split([half, half + sixth])
+                features = self.network.run(
+                    torch.cat([self.views(self._collages(classless)), plain, self.views(viewed)])
+                )
                 ridge.add(features, F.pad(batch.labels[half:], (half, 0), value=NO_CLASS))
         # Too short a run to have met every class keeps the head that it has.
         if ridge.counts[1:].all():

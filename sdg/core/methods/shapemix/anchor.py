@@ -1,4 +1,4 @@
-"""The pretrained network, kept beside the one that learns so as to hold that close to it."""
+"""The pretrained network, kept so that the features of the one that learns can be held close to its own."""
 
 import copy
 
@@ -25,7 +25,7 @@ class Anchor(nn.Module):
         self.pretrained = copy.deepcopy(network)
         self.pretrained.destylizers.clear()
         self.batches = settings.steps + 1  # a destylizer starts from a batch of its own
-        # A spare place at the end takes any other row, as the steps that are only timed may draw.
+        # One spare entry at the end stands for any other row, which a step that is only being timed may draw.
         most = min(len(sources.train), self.batches * settings.batch_size) + 1
         self.register_buffer("rows", torch.full((most,), len(sources.bank.domains)))
         self.register_buffer("features", torch.zeros(most, network.width))
@@ -36,9 +36,10 @@ class Anchor(nn.Module):
         ridge, done = to_device(Ridge(len(self.centre), len(engine.sources.classes)), engine.device), 0
         drawn = np.unique([engine.sampler.rows(number) for number in range(self.batches)])
         for batch in engine.sources.bank.batches(drawn, self.pretrained.eval()):
-            places = slice(done, done := done + len(batch))
-            self.rows[places], self.features[places] = batch.rows, self.of_images(batch.images)
-            ridge.add(self.features[places], batch.labels)
+            span = slice(done, done + len(batch))
+            done += len(batch)
+            self.rows[span], self.features[span] = batch.rows, self.of_images(batch.images)
+            ridge.add(self.features[span], batch.labels)
         self.centre.copy_(ridge.mean.float())
         return ridge
 

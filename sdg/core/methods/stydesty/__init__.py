@@ -142,7 +142,7 @@ class StyDeSty(StylizingMethod):
     def stylizer_loss(self, batch: Batch) -> dict[str, Tensor]:
         images = self.inputs(batch, fresh=False)
         terms, embedding = self._compare(images, batch)
-        return self.opposed(terms, *self._meanings(images, embedding))
+        return self.opposed(terms, *self._semantic_features(images, embedding))
 
     def head_loss(self, batch: Batch) -> Tensor:
         return self.paired_loss(self.network(self.inputs(batch)), batch)
@@ -164,8 +164,8 @@ class StyDeSty(StylizingMethod):
             "likelihood": settings.alpha * settings.perceptual * likelihood,
         }, embedding
 
-    def _meanings(self, images: Tensor, embedding: Embedding) -> tuple[Tensor, ...]:
-        """Of the restyled and the original images. A classifier's own embedding serves; a depth network's cannot."""
+    def _semantic_features(self, images: Tensor, embedding: Embedding) -> tuple[Tensor, ...]:
+        """What the MMD compares, for restyled and original images: a classifier's embedding, or VGG19's for depth."""
         if self.semantic is None:
             return embedding.sample.chunk(2)
         restyled, originals = images.chunk(2)

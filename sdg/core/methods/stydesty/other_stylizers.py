@@ -1,4 +1,4 @@
-"""What StyDeSty's ablations put in the stylizer's place. Each is called like `Stylizer`."""
+"""What StyDeSty's ablations use instead of the stylizer. Each is called like `Stylizer`."""
 
 from itertools import pairwise
 
@@ -25,6 +25,7 @@ class AutoAugment(nn.Module):
 
         names = list(OPERATIONS)
         pairs = transforms.AutoAugment(transforms.AutoAugmentPolicy.IMAGENET).policies
+        # torchvision's levels run from 0 to 9.
         table = [[(names.index(name), chance, (level or 0) / 9) for name, chance, level in pair] for pair in pairs]
         self.register_buffer("policy", torch.tensor(table), persistent=False)
 

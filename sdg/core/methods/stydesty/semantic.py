@@ -25,8 +25,8 @@ class SemanticNetwork(nn.Module):
     def load(self, weights: Weights) -> None:
         """From a whole VGG19 in torchvision's or timm's layout."""
         own = self.state_dict()
-        if misfits := [key for key in own if key not in weights or weights[key].shape != own[key].shape]:
-            raise UserError(f"semantic_weights is not a VGG19: {misfits[0]} is missing or has another shape.")
+        if mismatched := [key for key in own if key not in weights or weights[key].shape != own[key].shape]:
+            raise UserError(f"semantic_weights is not a VGG19: {mismatched[0]} is missing or has another shape.")
         self.load_state_dict({key: weights[key] for key in own})
 
     def forward(self, images: Tensor) -> Tensor:

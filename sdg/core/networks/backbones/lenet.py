@@ -4,6 +4,7 @@ from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights, loaded
 
 
 def _build(size: tuple[int, int], weights: Weights | None) -> Blocks:
+    # Twice over, a 5×5 convolution takes 4 px off a side and a pooling halves it.
     height, width = (((side - 4) // 2 - 4) // 2 for side in size)
     blocks: Blocks = {
         "conv1": nn.Conv2d(3, 64, 5),

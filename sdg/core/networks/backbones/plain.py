@@ -27,7 +27,9 @@ def vgg_layers(names: Sequence[str]) -> Blocks:
     width = 3
     for name in names:
         if name.startswith("conv"):
-            convolution = nn.Conv2d(width, width := VGG_WIDTHS[int(name[4]) - 1], 3, padding=1)
+            stage = int(name.removeprefix("conv").partition("_")[0])
+            convolution = nn.Conv2d(width, VGG_WIDTHS[stage - 1], 3, padding=1)
+            width = convolution.out_channels
             nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
             layers[name] = convolution
         else:

@@ -42,7 +42,8 @@ class Residual(nn.Module):
 
 
 def _build(depth: int, size: tuple[int, int], weights: Weights | None) -> Blocks:
-    convolution, norm = _normalised(3, inputs := 64, 7, 2)
+    inputs = 64
+    convolution, norm = _normalised(3, inputs, 7, 2)
     stages: Blocks = {}
     for level, (name, count) in enumerate(zip(STAGES, BLOCKS[depth], strict=True)):
         width = 64 << level

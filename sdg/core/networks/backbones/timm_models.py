@@ -18,11 +18,11 @@ FINE_TUNING = {"optimizer": "adamw", "lr": 5e-5, "weight_decay": 0.05, "schedule
 
 
 def _create(name: str, weights: Weights | None, **options: Any) -> Any:
-    """The model without its classifier. timm's own loader fits position tables to the image size."""
+    """The model without its classifier. timm's own loader resizes position tables to the image size."""
     import timm
 
     overlay = None if weights is None else {"state_dict": dict(weights)}
-    # The classifier goes afterwards: asked for none, timm would also let missing weights pass in silence.
+    # The classifier is removed afterwards, because with num_classes=0 timm does not report missing weights.
     model: Any = timm.create_model(name, weights is not None, pretrained_cfg_overlay=overlay, **options)
     model.reset_classifier(0)
     return model

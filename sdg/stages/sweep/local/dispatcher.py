@@ -22,7 +22,7 @@ class Dispatcher:
         self.left = dict(self.items)  # neither finished nor given up
         self.running: dict[Worker, WorkItem] = {}
         self.failures: dict[str, SdgError] = {}
-        self.skipped: set[str] = set()  # for want of an input
+        self.skipped: set[str] = set()  # because an input failed
         self._awaited: set[str] = set()
         self._is_stopping = False
 
@@ -60,7 +60,8 @@ class Dispatcher:
             elif (folder := item.folder(self.workspace)) and is_being_written(folder):
                 held.append(item)
             else:
-                self.running[worker := idle.pop(0)] = item
+                worker = idle.pop(0)
+                self.running[worker] = item
                 worker.ask(Runner.run, item)
         for item in () if self.running else held:
             if item.id not in self._awaited:

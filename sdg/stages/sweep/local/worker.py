@@ -1,6 +1,6 @@
 """A long-lived process that runs a sweep's items on one device, and the sweep's handle on it.
 
-They talk over a socket pair, so nothing needs shared memory. The worker's stdin is its lifeline: when that closes,
+They talk over a socket pair, so nothing needs shared memory. When the worker's stdin closes,
 because the sweep closed it or was killed, the worker saves and ends.
 """
 
@@ -68,7 +68,7 @@ class Worker:
             kind, content = self._connection.recv()
         except (EOFError, OSError):
             assert self._process
-            kind, content = "answer", _death(self._process.wait())
+            kind, content = "answer", _exit_error(self._process.wait())
         if kind == "say":
             progress.say(content)
         elif kind == "status":
@@ -88,11 +88,11 @@ class Worker:
             self._process = None
 
     def _send(self, message: object) -> None:
-        with suppress(ConnectionError):  # `listen` tells of its death
+        with suppress(ConnectionError):  # `listen` reports that the process has ended
             self._connection.send(message)
 
 
-def _death(status: int) -> SdgError:
+def _exit_error(status: int) -> SdgError:
     if status == -signal.SIGKILL:
         return SdgError("Its process was killed, most likely for lack of memory. Lower --jobs or the batch size.")
     return SdgError(f"Its process ended: {signal.strsignal(-status) if status < 0 else f'status {status}'}.")
@@ -103,7 +103,7 @@ def _serve(connection: Connection) -> None:
         with suppress(ConnectionError):  # with the sweep gone, the work must still be saved
             connection.send((kind, content))
 
-    threading.Thread(target=_follow_lifeline, daemon=True).start()
+    threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
     workspace, device, is_live = connection.recv()
     progress.relay(partial(send, "say"), partial(send, "status") if is_live else None)
     runner = Runner(workspace, device, signal.SIGTERM, signal.SIGINT)
@@ -112,7 +112,7 @@ def _serve(connection: Connection) -> None:
         send("answer", attempt(partial(function, runner, *arguments)))
 
 
-def _follow_lifeline() -> None:
+def _stop_when_stdin_closes() -> None:
     os.read(0, 1)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
     time.sleep(SECONDS_TO_SAVE)

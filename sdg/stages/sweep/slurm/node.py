@@ -64,6 +64,7 @@ def report(workspace: Workspace, name: str, items: list[WorkItem]) -> None:
 
     failed = [item for item in items if item.id in lost and item.can_do_without(lost)]
     failures = {item.id: failure(jobs.get(item.id, "")) for item in failed}
-    if isinstance(ending := attempt(partial(conclude, workspace, name, items, results, failures)), SdgError):
-        say(f"Error: {ending}")
-        sys.exit(ending.exit_status)
+    outcome = attempt(partial(conclude, workspace, name, items, results, failures))
+    if isinstance(outcome, SdgError):
+        say(f"Error: {outcome}")
+        sys.exit(outcome.exit_status)

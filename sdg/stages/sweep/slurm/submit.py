@@ -62,7 +62,7 @@ def submit(workspace: Workspace, name: str, items: list[WorkItem], settings: Slu
 
 
 def _stages(items: list[WorkItem]) -> list[list[WorkItem]]:
-    """Tasks of one kind that wait for the same stages, so that ERM does not wait for a search. Inputs come first."""
+    """Items of one kind that wait for the same stages, so that ERM does not wait for a search. Inputs come first."""
     keys: dict[str, tuple[object, ...]] = {}
     stages: dict[tuple[object, ...], list[WorkItem]] = {}
     for item in items:
