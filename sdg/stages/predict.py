@@ -77,7 +77,7 @@ class Predictions:
 
     def _answer(self, path: str, prediction: Prediction) -> Record:
         if self.output and prediction.depth is not None:
-            depth = _over_picture(prediction.depth, shown_size(path), self.model.decoding.fit)
+            depth = _over_image(prediction.depth, shown_size(path), self.model.decoding.fit)
             return {"depth_map": str(_write_map(self._map_for(path, self.output), depth))}
         top = [{"label": label, "confidence": round(value, 6)} for label, value in prediction.top.items()]
         return top[0] | {"label": prediction.label} | ({"top": top} if self.top_k > 1 else {})
@@ -160,7 +160,7 @@ def _check_output(output: Path, paths: Sequence[str]) -> None:
             raise UserError(f"The maps in {output} would be read as images of {path}. Choose another --output.")
 
 
-def _over_picture(depth: NDArray[np.float32], size: tuple[int, int], fit: Fit) -> NDArray[np.float32]:
+def _over_image(depth: NDArray[np.float32], size: tuple[int, int], fit: Fit) -> NDArray[np.float32]:
     """The fit undone, so that the map lies over the image. What a crop cut off is 0, for unknown."""
     undo: dict[Fit, Callable[..., Image.Image]] = {
         "stretch": Image.Image.resize,

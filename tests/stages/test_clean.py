@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from sdg.artifacts.kinds import KINDS
 from sdg.artifacts.manifest import Recipe
 from sdg.errors import Paused
-from sdg.stages.clean import ARTIFACT_FILE
 from tests.support import flip_byte
 
 ARCHIVE = Path(__file__).parents[1] / "fixtures" / "format1" / "root.tar.xz"
@@ -71,9 +71,8 @@ def test_it_removes_only_on_request_and_exactly_what_it_listed(sdg, workspace, r
 
 
 def test_it_knows_the_name_of_every_file_that_a_stage_writes(workspace, root):
-    assert [
-        path for folder in workspace.folders() for path in files(folder) if not ARTIFACT_FILE.fullmatch(path.name)
-    ] == []
+    for artifact in workspace.finished():
+        assert all(map(KINDS[artifact.recipe.kind].has_file, artifact.manifest.files)), artifact
 
 
 def test_a_recent_checkpoint_is_kept_unless_asked(sdg, paused):

@@ -9,7 +9,7 @@ from PIL import Image
 from torch.nn import functional as F
 
 from sdg.artifacts.kinds import MODEL
-from sdg.core import inversion
+from sdg.core.networks import inversion
 from sdg.core.networks.inversion import Decoder, maps_at
 from sdg.core.networks.network import Blueprint, Network
 from sdg.datasets.prepared import find_dataset

@@ -17,7 +17,7 @@ from sdg.core.networks.architectures import build_network
 from sdg.core.networks.network import Blueprint
 from sdg.datasets.decode import decode
 from sdg.models.file import read_state, save_model
-from sdg.stages.predict import _over_picture
+from sdg.stages.predict import _over_image
 from tests.support import CLASSES, QUICK, flip_byte
 
 ODD = ("a|b", "<b>", "[red]", "=1+1", "007", "NA", 'x,"y"')
@@ -188,7 +188,7 @@ def test_depth_maps_replace_no_file(sdg, images, tmp_path):
 @pytest.mark.parametrize("fit", ["stretch", "crop", "pad"])
 def test_a_depth_map_lies_over_its_picture(fit):
     picture = np.add.outer(np.arange(40) * 2, np.arange(10, 90) * 2).astype(np.uint8)
-    restored = _over_picture(decode(picture, (32, 32), fit)[..., 0].astype(np.float32), picture.shape, fit)
+    restored = _over_image(decode(picture, (32, 32), fit)[..., 0].astype(np.float32), picture.shape, fit)
     seen = slice(20, 60) if fit == "crop" else slice(0, 80)
     assert np.abs(restored - picture)[2:-2, seen].mean() < 1
     assert np.count_nonzero(restored) == picture[:, seen].size

@@ -37,7 +37,7 @@ def test_the_masker_helps_the_superior_classifier_and_hinders_the_inferior_one()
     def loss(term, mask):
         method.masker.forward = lambda _: mask
         torch.manual_seed(0)
-        return method.causal_loss(batch, warmth=1)[term]
+        return method.causal_loss(batch, warm_up_done=1)[term]
 
     for term, falls in (("superior", True), ("inferior", False)):
         mask = torch.full((24, 1024), 0.5, requires_grad=True)

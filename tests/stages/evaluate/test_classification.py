@@ -6,10 +6,9 @@ import pytest
 from PIL import Image
 from sklearn.metrics import balanced_accuracy_score
 
-from sdg.core.methods import method_names
 from sdg.errors import UserError
 from sdg.stages.evaluate.command import evaluate
-from sdg.stages.evaluate.proxy import TRAINED_ON, left_out
+from sdg.stages.evaluate.proxy import left_out
 from sdg.stages.prepare_data.command import prepare_data
 from sdg.stages.train.command import train
 from tests.support import QUICK, write_images
@@ -147,9 +146,9 @@ def test_families_that_say_nothing_are_left_out():
     assert not left_out(plain)
     assert list(left_out(plain | {"hue": 0.1})) == ["colour"]
     assert list(left_out(plain | {"recolour": False})) == ["colour", "style"]
-    assert list(left_out(plain | {"method": "stydesty"})) == ["colour", "lighting", "style"]
+    assert list(left_out(plain | {"method": "stydesty", "stylizer": "blocks"})) == ["colour", "lighting", "style"]
     assert not left_out(plain | {"method": "stydesty", "stylizer": "none"})
-    assert set(method_names()) <= set(TRAINED_ON)
+    assert list(left_out(plain | {"method": "me-ada"})) == ["noise"]
 
 
 def test_odd_names_stay_text(sdg, workspace, tmp_path):

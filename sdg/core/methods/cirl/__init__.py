@@ -54,15 +54,15 @@ class Cirl(Method):
     def step(self, engine: Engine) -> None:
         engine.update("model", self.causal_loss, engine.batch(), engine.phase)
 
-    def causal_loss(self, batch: Batch, warmth: float) -> dict[str, Tensor]:
+    def causal_loss(self, batch: Batch, warm_up_done: float) -> dict[str, Tensor]:
         features, labels = self.network.run(self.inputs(batch)), batch.labels.repeat(2)
         superior = inferior = features
-        if warmth == 1:
+        if warm_up_done == 1:
             mask = self.masker(features.detach())
             # The masker helps the first classifier and hinders the second; the backbone helps both.
             superior, inferior = _masked(features, mask), _masked(features, 1 - reverse_gradient(mask))
         # The sigmoid ramp-up of Laine and Aila (2017), from nearly 0 to 1.
-        weight = self.settings.factorisation * math.exp(-5 * (1 - warmth) ** 2)
+        weight = self.settings.factorisation * math.exp(-5 * (1 - warm_up_done) ** 2)
         terms = {
             "superior": self.task.loss(self.network.head(superior), labels) / 2,
             "inferior": self.task.loss(self.inferior_head(inferior), labels) / 2,
