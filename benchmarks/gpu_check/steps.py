@@ -12,6 +12,7 @@ from benchmarks.bench import Bench
 from benchmarks.engines import ENDLESS, engine_of, method_engine, noise
 from sdg.core.engine.device import select_device
 from sdg.core.engine.loop import Engine
+from sdg.core.engine.settings import EngineSettings
 from sdg.core.translation.cyclegan import CycleGan
 from sdg.core.translation.gan import GanSettings
 from sdg.stages.sweep.preset import load_preset
@@ -45,7 +46,8 @@ def measure(name: str, bench: Bench) -> str:
 def _method(values: dict[str, Any], bench: Bench) -> tuple[Engine, int]:
     endless = values | ENDLESS | bench.pick(TOY, {})
     method, size = endless.pop("method"), int(endless.pop("size"))
-    return method_engine(method, bench.device, size=size, **endless), int(values["steps"])
+    planned = EngineSettings.parse({}, values)
+    return method_engine(method, bench.device, size=size, **endless), planned.steps
 
 
 def _translator(values: dict[str, Any], bench: Bench) -> tuple[Engine, int]:

@@ -20,14 +20,18 @@ AWKWARD = ["no", "010", "1e3", "695e0514", "NA", "null", "2020-01-01", "é"]
 RECIPE = Recipe("thing", 1, {"names": AWKWARD, "rate": 1e-5}, {"007": "1e10"})
 
 
-def build(root, make=lambda draft: draft.write("result.txt", "forty-two")):
+def build(root, write=lambda draft: draft.write("result.txt", "forty-two")):
+    def make(draft):
+        write(draft)
+        return {}
+
     store = Store(root)
     return store.build(RECIPE, store.folder(RECIPE, "../up", "one"), make)
 
 
 def test_a_finished_artifact_is_not_made_again(tmp_path):
     first = build(tmp_path)
-    assert build(tmp_path, make=lambda draft: pytest.fail("made twice")).manifest == first.manifest
+    assert build(tmp_path, lambda draft: pytest.fail("made twice")).manifest == first.manifest
 
 
 def test_names_stay_inside_the_root_and_survive_yaml(tmp_path):
@@ -123,7 +127,7 @@ def test_a_writer_that_waits_takes_over_from_one_that_fails(tmp_path):
     store, waiting = Store(tmp_path), []
 
     def fail(draft):
-        waiting.append(pool.submit(store.build, RECIPE, draft.folder, lambda own: own.write("a", "b"), wait=True))
+        waiting.append(pool.submit(store.build, RECIPE, draft.folder, lambda own: own.write("a", "b") or {}, wait=True))
         time.sleep(0.3)
         raise UserError
 

@@ -1,5 +1,6 @@
 """The guide's commands, as they are written there, on tiny images and with no download."""
 
+import csv
 import re
 import shlex
 import shutil
@@ -51,8 +52,6 @@ def test_the_guide_leads_from_a_folder_to_an_onnx_file(sdg, tmp_path, monkeypatc
     [example] = blocks("python")
     exec(example, {})
     printed = {path: label for path, label, _ in map(str.split, capsys.readouterr().out.splitlines())}
-    predicted = {
-        path: label for path, label, _ in (row.split(",") for row in Path("labels.csv").read_text().split()[1:])
-    }
+    predicted = {row["path"]: row["label"] for row in csv.DictReader(Path("labels.csv").read_text().splitlines())}
     assert printed == predicted
     assert len(printed) == 8 * len(CLASSES)

@@ -22,11 +22,10 @@ from sdg.core.methods._stylization import StylizingMethod
 from sdg.core.networks.backbones.spec import Backbone
 from sdg.core.search.settings import SearchSettings
 
-MOST_SCORED = 256  # held-out images of a trial
+MOST_SCORED = 512  # images of a trial, in each style
 CONFIDENCE = 0.95  # that a cut is worse than the best one, below which the two are tied
 
 STYLES: dict[str, Callable[[Tensor], Tensor]] = {
-    "original": lambda images: images,
     "pencil": lambda images: shifts.style(images.cpu(), torch.default_generator).to(images.device),
     "lines": line_drawing,
     "flats": flat_colours,
@@ -34,9 +33,9 @@ STYLES: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class TrialSettings(SearchSettings):
-    steps: int = Field(40, gt=0)
+    steps: int = Field(50, gt=0)
     """Updates in each trial."""
-    lr: float = Field(0.004, gt=0)
+    lr: float = Field(0.003, gt=0)
     """Peak learning rate."""
     schedule: Schedule = "cosine"
     """The rate's schedule within each trial."""
@@ -77,11 +76,19 @@ class Trial(StylizingMethod):
     def validate(self, engine: Engine) -> dict[str, float]:
         """The task's criterion in each style."""
         engine.reseed("redraw")
-        # With nothing held out, the redrawn training images are still new to the network.
-        rows = self.sources.validation if len(self.sources.validation) else self.sources.train
-        rows = np.random.default_rng(self.settings.seed).permutation(rows)[:MOST_SCORED]
+        rows = self._unseen_rows(engine)
         scores = {name: self.task.validate(self.network, [self._redrawn(rows, draw)]) for name, draw in STYLES.items()}
         return {name: score[self.task.criterion] for name, score in scores.items()}
+
+    def _unseen_rows(self, engine: Engine) -> Rows:
+        """The held-out images, which alone are often too few, and then training images that the trial never drew."""
+        sources, random = self.sources, np.random.default_rng(self.settings.seed)
+        drawn = [engine.sampler.rows(number) for number in range(engine.sampler.drawn)]
+        unseen = np.concatenate(
+            [random.permutation(sources.validation), random.permutation(np.setdiff1d(sources.train, drawn))]
+        )
+        # If there are none, the redrawings of the training images are still new to the network.
+        return (unseen if len(unseen) else random.permutation(sources.train))[:MOST_SCORED]
 
     def _redrawn(self, rows: Rows, draw: Callable[[Tensor], Tensor]) -> Iterator[Batch]:
         for batch in self.sources.bank.batches(rows, self.network):
@@ -109,7 +116,8 @@ class Choice:
 def choose(scores: Mapping[str, Sequence[float]]) -> Choice:
     """From each candidate's score in each repeat. The candidates are in running order.
 
-    A tie goes to the earliest cut. A later one removes more of what the task needs, so it must show that it pays.
+    A later cut removes more of what the task needs, so it must show that it pays. Hence the one-standard-error rule
+    (Breiman et al. 1984): the choice is the earliest cut whose gap to the best is within the gap's standard error.
     """
     from scipy.special import stdtrit
 
@@ -119,6 +127,7 @@ def choose(scores: Mapping[str, Sequence[float]]) -> Choice:
     degrees = (table.shape[0] - 1) * (table.shape[1] - 1)
     error = math.sqrt(np.square(residuals).sum() / degrees / table.shape[1])
     means = dict(zip(scores, table.mean(1).tolist(), strict=True))
-    margin = stdtrit(degrees, CONFIDENCE) * math.sqrt(2) * error
-    leaders = [cut for cut, mean in means.items() if mean >= max(means.values()) - margin]
-    return Choice(leaders[0], leaders if len(leaders) > 1 else [], means, error)
+    gaps, gap_error = {cut: max(means.values()) - mean for cut, mean in means.items()}, math.sqrt(2) * error
+    chosen = next(cut for cut, gap in gaps.items() if gap <= gap_error)
+    tied = [cut for cut, gap in gaps.items() if gap <= stdtrit(degrees, CONFIDENCE) * gap_error]
+    return Choice(chosen, tied if len(tied) > 1 else [], means, error)

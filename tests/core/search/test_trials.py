@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 from sdg.core.networks.backbones import BACKBONES
-from sdg.core.search.trials import TrialSettings, choose, trial_size
+from sdg.core.search.trials import Trial, TrialSettings, choose, trial_size
+from tests.support import make_engine, run_to_end
 
 
 def test_a_clear_winner_is_taken_wherever_it_lies():
@@ -11,11 +12,19 @@ def test_a_clear_winner_is_taken_wherever_it_lies():
     assert (choice.cut, choice.tied, choice.scores["f"]) == ("f", [], 65)
 
 
-def test_a_tie_goes_to_the_earliest_of_the_tied_cuts():
-    level = {"a": [52, 50, 51], "c": [50, 51, 51], "d": [51, 52, 50], "f": [30, 31, 30]}
-    choice = choose(level)
-    assert (choice.cut, choice.tied) == ("a", ["a", "c", "d"])
-    assert choose(level | {"a": level["f"]}).cut == "c"
+def test_a_tie_goes_to_the_earliest_cut_within_a_standard_error_of_the_best():
+    noise = np.array([1, -1, 0])  # between a and c, this gives the gap a standard error of 2 / √3 = 1.15
+    assert choose({"a": 50 + noise, "c": 51.1 - noise}).cut == "a"
+    choice = choose({"a": 50 + noise, "c": 51.2 - noise})
+    assert (choice.cut, choice.tied) == ("c", ["a", "c"])
+
+
+def test_a_trial_is_scored_on_no_image_that_it_trained_on():
+    engine, trained = make_engine(Trial, cut="pool1", steps=3, batch_size=8), set()
+    loss = engine.learner.loss
+    engine.learner.loss = lambda batch: trained.update(batch.rows.tolist()) or loss(batch)
+    run_to_end(engine)
+    assert set(engine.learner._unseen_rows(engine).tolist()) == set(range(60)) - trained
 
 
 def test_two_candidates_are_compared_as_by_a_paired_t_test():

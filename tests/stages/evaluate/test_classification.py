@@ -62,10 +62,8 @@ def test_classes_are_matched_by_name(workspace, run, tmp_path):
 
 def test_the_sheet_shows_the_mistakes_most_confident_first(workspace, run, tmp_path, monkeypatch):
     shown = []
-    monkeypatch.setattr("sdg.stages.evaluate.command.classification.MISTAKES_SHOWN", 5)
-    monkeypatch.setattr(
-        "sdg.stages.evaluate.command.classification.gallery", lambda _, found: shown.extend(found) or b""
-    )
+    monkeypatch.setattr("sdg.stages.evaluate.classification.MISTAKES_SHOWN", 5)
+    monkeypatch.setattr("sdg.stages.evaluate.classification.gallery", lambda _, found: shown.extend(found) or b"")
     monkeypatch.setattr("sdg.core.data.bank.inference_batch_size", lambda *_: 3)
     swapped = write_images(tmp_path / "swapped", ["noon"], ["dot", "bar", "pole"]) / "noon"
     predictions = pd.read_csv(evaluate(workspace, run, path=swapped).file("predictions.csv"), index_col="file")
