@@ -4,10 +4,11 @@ data: {size: 128}
 experiments:
   - sources: each
     seeds: [0, 1, 2]
-    settings: {backbone: resnet18, lr: 0.004, schedule: cosine, validations: 1}
+    settings: {backbone: resnet18, batch_size: 32, lr: 0.004, schedule: cosine, validations: 1}
+    search: {batch_size: 16, lr: 0.003}  # as `nas-search` has them
     rows:
-      - {method: erm, steps: 300, batch_size: 32}
-      - {method: stydesty, steps: 60, batch_size: 16}  # each step is twelve updates
+      - {method: erm, steps: 300}
+      - {method: stydesty, steps: 60}  # each step is twelve updates
   - sources: leave-one-out
     settings: {config: domainbed, backbone: resnet18, steps: 400, batch_size: 24, validations: 3, schedule: cosine}
     translators: {size: 96, width: 16, blocks: 3, steps: 2000, batch_size: 2, validations: 4}
