@@ -8,9 +8,12 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PRESETS := $(basename $(notdir $(wildcard sdg/stages/sweep/presets/*.yaml)))
 
-# Passed through the environment, so that the shell never interprets a path.
-export DATA LISTS SEEDS
-OPTIONS = $(if $(DATA),--from "$$DATA") $(if $(LISTS),--lists "$$LISTS") $(if $(SEEDS),--seeds "$$SEEDS") $(ARGS)
+# Only from make's own command line, since DATA is a common name in the environment. `value` keeps make from expanding
+# a $ in a path, as it would to export it, and the quotes keep the shell from doing so.
+given = $(if $(findstring command line,$(origin $1)),$(value $1))
+option = $(if $(call given,$2),$1 '$(subst ','\'',$(value $2))')
+unexport DATA LISTS SEEDS ARGS
+OPTIONS = $(call option,--from,DATA) $(call option,--lists,LISTS) $(call option,--seeds,SEEDS) $(call given,ARGS)
 
 .PHONY: help install test test-gpu test-slurm gpu-check bench lint $(PRESETS)
 
@@ -39,10 +42,10 @@ test-slurm: $(INSTALLED)
 	PATH="$(abspath $(BIN)):$$PATH" tests/slurm/run
 
 gpu-check: $(INSTALLED)
-	@$(BIN)/python -m benchmarks.gpu_check $(ARGS)
+	@$(BIN)/python -m benchmarks.gpu_check $(call given,ARGS)
 
 bench: $(INSTALLED)
-	@$(BIN)/python -m benchmarks $(ARGS)
+	@$(BIN)/python -m benchmarks $(call given,ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -12,7 +12,10 @@ from sdg.core.data.bank import ImageBank, ShardedArray
 from sdg.core.data.sources import Sources
 from sdg.core.engine.loop import Engine
 from sdg.core.methods import find_method
+from sdg.core.networks.architectures import build_network
 from sdg.core.networks.backbones import find_backbone
+from sdg.core.networks.network import Blueprint
+from sdg.models.file import save_model
 
 CLASSES = ("bar", "dot", "pole")
 STYLES = {"day": (220, 30), "fog": (150, 90), "night": (20, 230)}  # background and foreground
@@ -69,6 +72,12 @@ def make_engine(method, sources=None, **values):
     small = {"backbone": backbone, "weights": None, "size": size, "steps": 4, "batch_size": 12, "precision": "fp32"}
     settings = method.Settings.parse(values, find_backbone(backbone).defaults, method.defaults(size), small)
     return Engine(lambda: method(settings, sources, None), settings, sources)
+
+
+def untrained(path, classes=CLASSES, backbone="lenet", size=24, temperature=1.0):
+    network = build_network(Blueprint.parse({"backbone": backbone, "size": size, "classes": classes}))
+    save_model(path, network, {"size": size, "fit": "stretch"}, temperature)
+    return path
 
 
 def run_to_end(engine):

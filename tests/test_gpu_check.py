@@ -47,6 +47,13 @@ def test_without_a_gpu_it_says_so_and_runs_nothing(tmp_path, monkeypatch, capsys
     assert "FAILED: device." in path.read_text() and "GPU tests" not in path.read_text()
 
 
+def test_it_replaces_no_file_of_the_users(tmp_path):
+    (path := tmp_path / "notes.md").write_text("# Mine")
+    with pytest.raises(SystemExit, match="2"):
+        main(["--output", str(path)])
+    assert path.read_text() == "# Mine"
+
+
 def test_the_gap_counts_losses_alone():
     first = [{"step": 1, "a": 3.0, "b": -1.0}, {"step": 2, "a": 1.0, "validation/accuracy": 10}]
     second = [{"step": 1, "a": 2.5, "b": -1.25}, {"step": 2, "a": 1.25, "validation/accuracy": 90}]

@@ -27,7 +27,10 @@ def main(arguments: list[str] | None = None) -> int:
     if options.device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # so that the GPU tests skip
 
-    record = Record(options.output, _versions(options.device))
+    try:
+        record = Record(options.output, _versions(options.device))
+    except UserError as error:
+        parser.error(str(error))
     record.check("device", _try_device, options.device)
     if not record.failures:
         with tempfile.TemporaryDirectory(prefix="sdg-gpu-check-") as scratch:

@@ -9,9 +9,13 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from sdg.artifacts.output import OutputKind, opens_with
+
 SOURCE = Path(__file__).parents[2]
 TIMEOUT = 900  # seconds, after which a command is taken to hang
 NO_GRAPHS = "Going on without CUDA graphs"
+TITLE = "# sdg gpu-check"
+FINDINGS = OutputKind("a GPU check's record", opens_with(TITLE))
 
 
 class Failed(Exception):
@@ -54,12 +58,12 @@ class Record:
         return 1 if failures else 0
 
     def _write(self, verdict: str) -> None:
-        lines = ["# sdg gpu-check", "", verdict, "", self.heading, "", "| Part | Result | Seconds |", "|---|---|--:|"]
+        lines = [TITLE, "", verdict, "", self.heading, "", "| Part | Result | Seconds |", "|---|---|--:|"]
         for name, passed, seconds, _ in self.parts:
             lines.append(f"| {name} | {'passed' if passed else 'FAILED'} | {seconds:.0f} |")
         for name, _, _, details in self.parts:
             lines += ["", f"## {name}", "", "```", details, "```"]
-        self.path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        FINDINGS.write(self.path, "\n".join(lines) + "\n")
 
 
 def python(*arguments: object, status: int = 0, **environment: str) -> str:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, Draft, discard
 from sdg.artifacts.files import is_disk_full
+from sdg.artifacts.kinds import KINDS
 from sdg.artifacts.manifest import MANIFEST, Recipe
 from sdg.errors import Paused, UserError
 
@@ -51,10 +52,21 @@ class Store:
 
     def folders(self, *location: str) -> Iterator[Path]:
         """Every artifact folder at or below `location`, finished or not."""
-        for folder, subfolders, names in os.walk(self.root.joinpath(*map(slug, location))):
-            subfolders.sort()
-            if {MANIFEST, RECIPE}.intersection(names) or _holds_results(Path(folder), names):
-                yield Path(folder)
+        top = self.root.joinpath(*map(slug, location))
+        for name, subfolders, files in os.walk(top, followlinks=True):
+            folder = Path(name)
+            subfolders[:] = sorted(child for child in subfolders if self._leads_on(folder / child, top))
+            if {MANIFEST, RECIPE}.intersection(files) or _holds_results(folder, files):
+                yield folder
+
+    def _leads_on(self, folder: Path, top: Path) -> bool:
+        """A link may put a part of the layout on another disk. One to folders that are walked anyway is not taken."""
+        if not folder.is_symlink():
+            return True
+        if folder.relative_to(self.root).parts[0] not in KINDS:
+            return False
+        target, walked = folder.resolve(), [(top / parent).resolve() for parent in folder.relative_to(top).parents]
+        return not any(target.is_relative_to(other) or other.is_relative_to(target) for other in walked)
 
     def finished(self, *location: str) -> list[Artifact]:
         """The finished artifacts at or below `location`, newest first."""
@@ -96,6 +108,11 @@ def _lock(folder: Path, wait: bool) -> AbstractContextManager[object]:
             if is_disk_full(error):
                 raise
             raise UserError(f"Cannot write in {folder}: {error.strerror}. Choose another --root.") from None
+
+
+def is_artifact(folder: Path) -> bool:
+    """Finished or not. The name counts too, since a user's own folder may hold a manifest to replay."""
+    return bool(FOLDER_NAME.fullmatch(folder.name)) and any((folder / name).exists() for name in (MANIFEST, RECIPE))
 
 
 def was_finished(folder: Path) -> bool:

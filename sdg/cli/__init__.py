@@ -10,6 +10,8 @@ import sys
 import typer
 
 from sdg.cli import data, reporting, shipping, store, training
+from sdg.cli.options import StrictCommand
+from sdg.display.terminal import show_message
 from sdg.errors import Paused, SdgError
 
 app = typer.Typer(
@@ -21,6 +23,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for module in (data, training, shipping, reporting, store):
+    for command in module.commands.registered_commands:
+        command.cls = StrictCommand
     app.add_typer(module.commands)
 
 
@@ -35,17 +39,17 @@ def main(arguments: list[str] | None = None) -> None:
         finally:
             _flush()
     except SdgError as error:
-        print(error if isinstance(error, Paused) else f"Error: {error}", file=sys.stderr)
+        show_message(error if isinstance(error, Paused) else f"Error: {error}")
         sys.exit(error.exit_status)
     except OSError as error:
         from sdg.artifacts.files import advice_for
 
-        print(f"Error: {error}. {advice_for(error)}", file=sys.stderr)
+        show_message(f"Error: {error}. {advice_for(error)}")
         sys.exit(SdgError.exit_status)
     except (MemoryError, RuntimeError) as error:  # training's own steps give more exact advice
         if not isinstance(error, MemoryError) and not re.search("allocate memory|out of memory", str(error)):
             raise
-        print("Error: Out of memory. Use a smaller --backbone, or smaller images (`size`).", file=sys.stderr)
+        show_message("Error: Out of memory. Use a smaller --backbone, or smaller images (`size`).")
         sys.exit(SdgError.exit_status)
     finally:
         signal.signal(signal.SIGTERM, previous)

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
+from sdg.display.terminal import show
 
 commands = Typer()
 
@@ -21,4 +22,4 @@ def prepare_data(
     from sdg.jobs.job import Workspace
     from sdg.stages.prepare_data.command import prepare_data
 
-    print(prepare_data(Workspace(root), name, path, gather(None, assignments or (), size=size), lists).folder)
+    show(prepare_data(Workspace(root), name, path, gather(None, assignments or (), size=size), lists).folder)

@@ -1,9 +1,12 @@
-"""The options that several commands share."""
+"""The options that several commands share, and how every command reads its own."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperOption
+
+from sdg.errors import UserError
 
 Root = Annotated[Path | None, Option(metavar="FOLDER", help="Where artifacts live. [default: $SDG_ROOT, else runs]")]
 Run = Annotated[str, Argument(metavar="RUN", help="A trained run: its folder or its id.")]
@@ -23,3 +26,16 @@ Assignments = Annotated[
 MaxMinutes = Annotated[float | None, Option(min=0, help="Save and exit with status 75 after this long.")]
 From = Annotated[Path | None, Option("--from", metavar="PATH", help="A folder, archive, CSV, list or parquet file.")]
 Lists = Annotated[Path | None, Option(metavar="FOLDER", help="Published split lists, such as photo_train_kfold.txt.")]
+
+
+class StrictCommand(TyperCommand):
+    """Refuses a second value of an option, where Typer would drop the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if isinstance(option, TyperOption) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+                raise UserError(
+                    f"{option.opts[0]} was given more than once. Give it once, with commas if it takes a list."
+                )
+        return super().parse_args(ctx, args)

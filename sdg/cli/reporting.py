@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
+from sdg.display.terminal import show
 from sdg.stages.report.formats import DEFAULT_FORMAT, format_names
 
 commands = Typer()
@@ -30,7 +31,7 @@ def report(
     from sdg.stages.report.command import report
 
     text = report(Store(root), format, output, dataset)
-    print(f"{output}\n" if output else text, end="")
+    show(f"{output}\n" if output else text, end="")
 
 
 @commands.command()
@@ -47,4 +48,4 @@ def invert_features(
     from sdg.stages.invert_features import invert_features
 
     for run in runs:
-        print(invert_features(Workspace(root, device), run, cut).folder)
+        show(invert_features(Workspace(root, device), run, cut).folder)

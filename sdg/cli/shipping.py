@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
+from sdg.display.terminal import show
 
 commands = Typer()
 
@@ -30,7 +31,7 @@ def evaluate(
     from sdg.jobs.job import Workspace
     from sdg.stages.evaluate.command import evaluate
 
-    print(evaluate(Workspace(root, device), run, dataset, path, proxy).folder)
+    show(evaluate(Workspace(root, device), run, dataset, path, proxy).folder)
 
 
 @commands.command()
@@ -52,7 +53,7 @@ def predict(
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
-    predict(Predictions(Workspace(root, device), run, paths, top_k, reject_below, output), format, sys.stdout)
+    predict(Predictions(Workspace(root, device), run, paths, top_k, reject_below, output), format)
 
 
 @commands.command()
@@ -68,4 +69,4 @@ def export(
     from sdg.jobs.job import Workspace
     from sdg.stages.export import export
 
-    print(export(Workspace(root), run, format, output))
+    show(export(Workspace(root), run, format, output))

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
+from sdg.display.terminal import show
 
 commands = Typer()
 
@@ -13,7 +14,7 @@ def status(root: o.Root = None) -> None:
     from sdg.artifacts.store import Store
     from sdg.stages.status import status
 
-    print(status(Store(root)))
+    show(status(Store(root)))
 
 
 @commands.command()
@@ -22,7 +23,7 @@ def inspect(artifact: Annotated[str, Argument(help="An artifact's folder or id."
     from sdg.artifacts.store import Store
     from sdg.stages.inspect import inspect
 
-    print(inspect(Store(root), artifact), end="")
+    show(inspect(Store(root), artifact), end="")
 
 
 @commands.command()
@@ -32,7 +33,7 @@ def clean(
     ] = None,
     remove: Annotated[bool, Option("--remove", help="Remove what would otherwise only be listed.")] = False,
     idle_days: Annotated[
-        float, Option(metavar="DAYS", min=0, help="A checkpoint that is newer than this is kept.")
+        float, Option(metavar="DAYS", min=0, help="Unfinished weights that are newer than this are kept.")
     ] = 7,
     root: o.Root = None,
 ) -> None:
@@ -40,7 +41,7 @@ def clean(
     from sdg.artifacts.store import Store
     from sdg.stages.clean import clean
 
-    print(clean(Store(root), what or (), remove, idle_days))
+    show(clean(Store(root), what or (), remove, idle_days))
 
 
 @commands.command("list")
@@ -53,4 +54,4 @@ def list_(
     from sdg.artifacts.store import Store
     from sdg.stages.list.command import catalogue
 
-    print(catalogue(Store(root), what, name))
+    show(catalogue(Store(root), what, name))

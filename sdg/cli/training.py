@@ -4,6 +4,7 @@ from typer import Argument, Option, Typer
 
 from sdg.cli import options as o
 from sdg.core.engine.launch import is_follower
+from sdg.display.terminal import show
 from sdg.errors import UserError
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ commands = Typer()
 def _print_folders(artifacts: list["Artifact"]) -> None:
     if not is_follower():
         for artifact in artifacts:
-            print(artifact.folder)
+            show(artifact.folder)
 
 
 @commands.command()
@@ -134,6 +135,6 @@ def sweep(
     try:
         text = sweep(workspace, preset, path, lists, narrowing, values, dry_run, jobs, cluster if slurm else None)
     except Incomplete as error:
-        print(error.tables, end="")
+        show(error.tables, end="")
         raise
-    print(text, end="")
+    show(text, end="")

@@ -1,11 +1,12 @@
 """Messages and progress on stderr: a live bar on a terminal, timestamped lines in a pipe."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
+
+from sdg.display.terminal import harmless, show_message
 
 SECONDS_BETWEEN_LINES = 15
 REFRESHES_PER_SECOND = 2
@@ -28,9 +29,9 @@ def say(message: str) -> None:
     if _messages:
         _messages(message)
     elif console.is_terminal:
-        console.print(message)
+        console.print(harmless(message))
     else:
-        print(time.strftime("%H:%M:%S"), message, file=sys.stderr, flush=True)
+        show_message(f"{time.strftime('%H:%M:%S')} {message}")
 
 
 def duration(seconds: float) -> str:
@@ -93,5 +94,5 @@ def _bar(title: str, total: int, done: int) -> Iterator[Callable[[int, str], Non
         redirect_stdout=False,
         refresh_per_second=REFRESHES_PER_SECOND,
     ) as bar:
-        bar_id = bar.add_task(title.split()[0], total=total, completed=done, status="")
-        yield lambda completed, text: bar.update(bar_id, completed=completed, status=text)
+        bar_id = bar.add_task(harmless(title.split()[0]), total=total, completed=done, status="")
+        yield lambda completed, text: bar.update(bar_id, completed=completed, status=harmless(text))

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,17 @@ def sheet(rows: Sequence[tuple[str, Sequence[NDArray[np.uint8] | None]]], column
             if image is not None:
                 page.paste(Image.fromarray(image).resize(cell), (left + column * (cell[0] + GAP), y))
     return _png(page)
+
+
+def is_sheet(path: Path) -> bool:
+    """Whether `sheet` drew it, with no headings: it has whole rows, with white above, between and below them."""
+    try:
+        with Image.open(path, formats=["PNG"]) as page:
+            if page.mode != "RGB" or page.height % (CELL + GAP) != GAP:
+                return False
+            return bool((np.asarray(page)[np.arange(page.height) % (CELL + GAP) < GAP] == 255).all())
+    except (OSError, Image.DecompressionBombError):
+        return False
 
 
 def gallery(title: str, images: Sequence[tuple[NDArray[np.uint8], Sequence[str]]]) -> bytes:

@@ -84,12 +84,6 @@ def find_model(store: Store, reference: StrPath) -> Path:
     return store.open(reference, RUN.name).file(MODEL)
 
 
-def check_outside_run(output: Path, model: Path) -> None:
-    """A finished run never changes, so nothing is written into its folder."""
-    if _is_run(model.parent) and output.resolve().is_relative_to(model.parent.resolve()):
-        raise UserError(f"{output} is inside the run, which must stay as it was finished. Choose another --output.")
-
-
 def _is_run(folder: Path) -> bool:
     return (folder / MANIFEST).exists() or (folder / RECIPE).exists()
 

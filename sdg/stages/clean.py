@@ -14,11 +14,11 @@ from filelock import FileLock, Timeout
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, discard, started_recipe
 from sdg.artifacts.files import PARTIAL
-from sdg.artifacts.kinds import KINDS, TRANSLATIONS
+from sdg.artifacts.kinds import GENERATORS, KINDS, MODEL, TRANSLATIONS
 from sdg.artifacts.manifest import MANIFEST
 from sdg.artifacts.store import FOLDER_NAME, Store, was_finished
 from sdg.display.progress import duration
-from sdg.display.text import aligned, file_size, printable
+from sdg.display.text import aligned, file_size
 from sdg.errors import SdgError, UserError, listed, unknown
 from sdg.stages.status import saved_step
 from sdg.stages.sweep.ledger import Ledger, timings_file
@@ -53,8 +53,8 @@ def clean(store: Store, groups: Sequence[str] = (), remove: bool = False, idle_d
             "keep" if find.kept_because else "removed" if remove else "remove",
             find.group,
             file_size(find.size),
-            printable(str(find.path)),
-            printable("; ".join(filter(None, [find.detail, find.kept_because]))),
+            find.path,
+            "; ".join(filter(None, [find.detail, find.kept_because])),
         )
         for find in [*finds, *(() if groups else _outside())]
     ]
@@ -68,11 +68,13 @@ class _Cleaner:
         self.root, self.groups, self.remove, self.idle = store.root, groups, remove, idle
         self.ledger, self.timings = Ledger(store), timings_file(store)
         self.everywhere = list(_walk(self.root))
-        self.folders = [folder for folder in self.everywhere if _is_artifact(folder, self.root)]
+        self.folders = [folder for folder in self.everywhere if _is_in_layout(folder, self.root)]
+        # Nothing behind a link is removed, since another root may share it, but what it needs is kept.
+        self.readers = list(store.folders())
         self.queued = _queued(self.ledger)
         self.abandoned: set[Path] = set()
         self.inputs: set[str] = set()
-        for folder in filter(was_finished, self.folders):
+        for folder in filter(was_finished, self.readers):
             with suppress(UserError):
                 manifest = Artifact(folder).manifest
                 self.inputs |= {*manifest.recipe.inputs.values(), manifest.record.get("dataset", "")}
@@ -94,7 +96,7 @@ class _Cleaner:
             written = [path.lstat().st_mtime for path in _files(folder) if path.name != LOCK]
             idle = time.time() - max(written, default=0)
             detail = saved_step(folder) + (f", idle for {duration(idle)}" if written else "")
-            recent = (folder / CHECKPOINT).exists() and idle < self.idle
+            recent = idle < self.idle and any((folder / name).exists() for name in (CHECKPOINT, MODEL, GENERATORS))
             reason = obstacle or self._need_of(folder) or ("it may only be paused (see --idle-days)" if recent else "")
             find = Find("partial", folder, _size(folder), detail, reason)
             if not reason:
@@ -162,7 +164,7 @@ class _Cleaner:
         """A run holds no lock on the translations that it reads."""
         with suppress(UserError):  # no run can use a damaged cache
             translator = Artifact(cache).recipe.inputs["translator"]
-            for folder in sorted(set(self.folders) - self.abandoned):
+            for folder in sorted(set(self.readers) - self.abandoned):
                 if (recipe := started_recipe(folder)) and translator in recipe.inputs.values():
                     return f"the unfinished {folder.name} uses them"
         return ""
@@ -177,11 +179,11 @@ def _is_bookkeeping(name: str) -> bool:
     return name in (LOCK, MANIFEST, RECIPE, CHECKPOINT) or bool(PARTIAL.fullmatch(name))
 
 
-def _is_artifact(folder: Path, root: Path) -> bool:
-    """Finished or not, and where sdg would have put it."""
+def _is_in_layout(folder: Path, root: Path) -> bool:
+    """An artifact, finished or not, where sdg would have put it."""
     parts = folder.relative_to(root).parts
-    is_in_layout = len(parts) > 2 and parts[0] in KINDS and FOLDER_NAME.fullmatch(folder.name)
-    return bool(is_in_layout) and any((folder / name).exists() for name in (LOCK, RECIPE, MANIFEST))
+    is_placed = len(parts) > 2 and parts[0] in KINDS and FOLDER_NAME.fullmatch(folder.name)
+    return bool(is_placed) and any((folder / name).exists() for name in (LOCK, RECIPE, MANIFEST))
 
 
 @contextmanager

@@ -11,15 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sdg.artifacts.files import write_atomically
+from sdg.artifacts.files import file_digest
 from sdg.artifacts.kinds import MODEL
-from sdg.artifacts.store import StrPath
+from sdg.artifacts.output import OutputKind
+from sdg.artifacts.store import StrPath, is_artifact
 from sdg.core.data.bank import to_float, to_pixels
 from sdg.core.data.resample import resample
 from sdg.display.progress import say
 from sdg.errors import SdgError, UserError, unknown
 from sdg.jobs.job import Workspace
-from sdg.models.file import check_outside_run, find_model
+from sdg.models.file import find_model
 from sdg.models.predictor import Model
 
 FORMATS = ("onnx",)
@@ -53,18 +54,39 @@ def export(workspace: Workspace, run: StrPath, format: str = "onnx", output: Str
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError('Export needs the onnx extra. In sdg\'s repository, run: pip install ".[onnx]"')
     file = find_model(workspace, run)
-    name = file.resolve().parent.name if file.name == MODEL else file.stem
-    path = Path(output).expanduser() if output else workspace.root / "exports" / f"{name}.onnx"
-    if path.suffix.lower() != ".onnx" or path.is_dir():
+    path = Path(output).expanduser() if output else workspace.root / "exports" / f"{_default_name(file)}.onnx"
+    if path.suffix.lower() != ".onnx":
         raise UserError(f"--output takes the name of a file that ends in .onnx, not {path}.")
-    check_outside_run(path, file)
+    EXPORT.check(path)
 
     model = Model(file, "cpu")
     content = _graph(model).SerializeToString()
     say(f"Checked with onnxruntime: the largest difference from PyTorch is {_check(content, model):.1e}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, content)
+    EXPORT.write(path, content)
     return path
+
+
+def _default_name(file: Path) -> str:
+    """A run's name holds its id. Any other name gets the file's digest, so that no two models share one."""
+    folder = file.resolve().parent
+    if file.name == MODEL and is_artifact(folder):
+        return folder.name
+    return f"{folder.name if file.name == MODEL else file.stem}-{file_digest(file)[:10]}"
+
+
+def _is_export(path: Path) -> bool:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        proto = onnx.load(path, "protobuf", load_external_data=False)
+    except DecodeError:
+        return False
+    # Tools that rework a graph, such as a quantizer, keep its metadata and name themselves as the producer.
+    return proto.producer_name == "pytorch" and {"classes", "fit"} <= {entry.key for entry in proto.metadata_props}
+
+
+EXPORT = OutputKind("an ONNX file", _is_export)
 
 
 def _graph(model: Model) -> Any:

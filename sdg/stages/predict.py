@@ -1,35 +1,38 @@
 """`predict`: a model's answer for each of any number of files, written as it is known."""
 
-import csv
 import io
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from sdg.artifacts.files import write_atomically
+from sdg.artifacts.output import OutputKind, check_outside_artifacts
 from sdg.artifacts.store import StrPath
 from sdg.datasets.decode import Fit, Unreadable, shown_size
 from sdg.datasets.formats.folder import is_image, walk
 from sdg.datasets.ground_truth import KITTI_PER_METRE
 from sdg.display.progress import say
-from sdg.display.spreadsheet import as_cell
+from sdg.display.spreadsheet import csv_rows
+from sdg.display.terminal import show
 from sdg.display.text import printable
 from sdg.errors import UserError, listed, unknown
 from sdg.jobs.job import Workspace
-from sdg.models.file import check_outside_run, find_model
+from sdg.models.file import find_model
 from sdg.models.predictor import Model, Prediction
 
 FORMATS = ("table", "csv", "jsonl")
 REJECTED = "(unsure)"
+# A map looks just like measured depth, so none is ever replaced.
+DEPTH_MAP = OutputKind("a depth map", lambda _: False)
 
 Record = dict[str, Any]
+Layout = tuple[str, Callable[[Record], str]]  # a format's heading, and its lines for each record
 
 
 class Predictions:
@@ -44,8 +47,7 @@ class Predictions:
         reject_below: float = 0.0,
         output: StrPath | None = None,
     ) -> None:
-        file = find_model(workspace, run)
-        self.model = Model(file, workspace.device).fused()
+        self.model = Model(find_model(workspace, run), workspace.device).fused()
         self.paths, self.top_k, self.reject_below = [os.fspath(path) for path in paths], top_k, reject_below
         self.output = None if output is None else Path(output).expanduser()
         self.failures: list[str] = []
@@ -57,7 +59,6 @@ class Predictions:
         elif top_k != 1 or reject_below:
             raise UserError("--top-k and --reject-below are for classifiers, and this model predicts depth.")
         else:
-            check_outside_run(self.output, file)
             _check_output(self.output, self.paths)
 
     @property
@@ -89,7 +90,7 @@ class Predictions:
                 continue
             for folder, names in walk(Path(path), self._fail):
                 if others := [name for name in names if not is_image(name)]:
-                    say(printable(f"Left out of {folder}, not named like images: {listed(others)}"))
+                    say(f"Left out of {folder}, not named like images: {listed(others)}")
                 prefix = f"{str(folder).rstrip(os.sep)}{os.sep}"
                 yield from (prefix + name for name in names if is_image(name))
 
@@ -107,16 +108,15 @@ class Predictions:
         say(printable(message))
 
 
-def predict(predictions: Predictions, format: str, out: TextIO) -> None:
+def predict(predictions: Predictions, format: str) -> None:
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     records = iter(predictions)
     first = next(records, None)  # so that a mistake in the command prints no header
     if first:
-        write = {"table": _table, "csv": _csv, "jsonl": _jsonl}[format](predictions, out)
-        for record in chain([first], records):
-            write(record)
-        out.flush()
+        heading, lines_of = {"table": _table, "csv": _csv, "jsonl": _jsonl}[format](predictions)
+        for text in chain([heading], map(lines_of, chain([first], records))):
+            show(text, end="")
     if predictions.failures:
         raise UserError(f"{len(predictions.failures):,} of the paths could not be read. They are named above.")
 
@@ -128,31 +128,27 @@ def rows_of(record: Record) -> Iterable[Record]:
     return [{key: value for key, value in record.items() if key != "top"}]
 
 
-def _jsonl(predictions: Predictions, out: TextIO) -> Callable[[Record], object]:
-    return lambda record: out.write(json.dumps(record) + "\n")
+def _jsonl(predictions: Predictions) -> Layout:
+    return "", lambda record: json.dumps(record) + "\n"
 
 
-def _csv(predictions: Predictions, out: TextIO) -> Callable[[Record], object]:
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(predictions.columns)
-    return lambda record: writer.writerows(
-        [as_cell(value) if isinstance(value, str) else value for value in row.values()] for row in rows_of(record)
-    )
+def _csv(predictions: Predictions) -> Layout:
+    return csv_rows([predictions.columns]), lambda record: csv_rows(row.values() for row in rows_of(record))
 
 
-def _table(predictions: Predictions, out: TextIO) -> Callable[[Record], object]:
+def _table(predictions: Predictions) -> Layout:
     """The path comes last, as its width is not known in advance."""
     if predictions.output:
-        return lambda record: print(printable(f"{record['path']} -> {record['depth_map']}"), file=out)
+        return "", lambda record: printable(f"{record['path']} -> {record['depth_map']}") + "\n"
     width = max(len(printable(name)) for name in (*predictions.model.classes, REJECTED))
-    print("LABEL".ljust(width), "CONFIDENCE", "PATH", sep="  ", file=out)
-    return lambda record: out.writelines(
+    return f"{'LABEL':{width}}  CONFIDENCE  PATH\n", lambda record: "".join(
         f"{printable(row['label'] or REJECTED):{width}}  {row['confidence']:10.3f}  {printable(row['path'])}\n"
         for row in rows_of(record)
     )
 
 
 def _check_output(output: Path, paths: Sequence[str]) -> None:
+    check_outside_artifacts(output)
     if output.exists() and not output.is_dir():
         raise UserError(f"{output} is a file. --output takes the name of a folder.")
     for path in paths:
@@ -177,6 +173,5 @@ def _write_map(wanted: Path, depth: NDArray[np.float32]) -> Path:
     Image.fromarray(levels).save(buffer, "PNG", compress_level=1)
     names = chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2)))
     path = next(name for name in names if not name.exists())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, buffer.getvalue())
+    DEPTH_MAP.write(path, buffer.getvalue())
     return path

@@ -154,3 +154,24 @@ def test_it_does_not_import_torch(root):
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "saved at step" in output
     assert output.endswith("False\n")
+
+
+@pytest.mark.parametrize(("kind", "name"), [("train", "model.safetensors"), ("translator", "translator.safetensors")])
+def test_recent_weights_are_kept_as_a_checkpoint_is(sdg, root, kind, name):
+    folder = root / kind / "a" / "seed0-0123456789"
+    write(folder / "recipe.yaml")
+    write(folder / name, days_ago=0)
+    assert row(sdg("clean --remove"), folder).startswith("keep")
+    assert row(sdg("clean --remove --idle-days 0"), folder).startswith("removed")
+
+
+def test_a_run_on_a_linked_disk_keeps_its_inputs(sdg, workspace, root, tmp_path):
+    def pause(draft):
+        raise Paused
+
+    [cache] = workspace.finished("translations")
+    (root / "train").symlink_to(shutil.move(root / "train", tmp_path / "disk"))
+    reader = Recipe("train", 1, {"steps": 1}, {}, {"translators.0": cache.recipe.inputs["translator"]})
+    with pytest.raises(Paused):
+        workspace.build(reader, workspace.folder(reader, "a", "b"), pause)
+    assert "uses them" in row(sdg("clean --remove"), cache.folder)

@@ -13,20 +13,12 @@ import torch
 from PIL import Image
 
 import sdg as api
-from sdg.core.networks.architectures import build_network
-from sdg.core.networks.network import Blueprint
 from sdg.datasets.decode import decode
-from sdg.models.file import read_state, save_model
+from sdg.models.file import read_state
 from sdg.stages.predict import _over_image
-from tests.support import CLASSES, QUICK, flip_byte
+from tests.support import QUICK, flip_byte, untrained
 
 ODD = ("a|b", "<b>", "[red]", "=1+1", "007", "NA", 'x,"y"')
-
-
-def untrained(path, classes=CLASSES, backbone="lenet", size=24, temperature=1.0):
-    network = build_network(Blueprint.parse({"backbone": backbone, "size": size, "classes": classes}))
-    save_model(path, network, {"size": size, "fit": "stretch"}, temperature)
-    return path
 
 
 @pytest.fixture

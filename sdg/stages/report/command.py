@@ -8,9 +8,8 @@ from sdg.artifacts.kinds import EVALUATION, RUN, SAMPLES
 from sdg.artifacts.manifest import MANIFEST
 from sdg.artifacts.store import Store, StrPath, slug
 from sdg.errors import UserError, listed, unknown
-from sdg.stages.report.format import Contents, FolderFormat
-from sdg.stages.report.formats import find_format, format_name_for
-from sdg.stages.report.output import write_output
+from sdg.stages.report.format import FIGURE, Contents, FolderFormat
+from sdg.stages.report.formats import DEFAULT_FORMAT, find_format, format_name_for
 from sdg.stages.report.run_files import RunFiles, file_of, id_of
 from sdg.stages.report.scores import read_scores, tuning_of
 
@@ -18,12 +17,14 @@ from sdg.stages.report.scores import read_scores, tuning_of
 def report(store: Store, format: str | None = None, output: StrPath | None = None, dataset: str | None = None) -> str:
     """The report's text, which is also written to `output`. A format that writes a folder says how to view it."""
     path = Path(output).expanduser() if output else None
-    name = format or format_name_for(path.suffix if path else "")
+    name = format or (format_name_for(path.suffix) if path else DEFAULT_FORMAT)
     chosen = find_format(name)
     if isinstance(chosen, FolderFormat):
         if not path:
             raise UserError(f"--format {name} writes a folder of {chosen.holds}. Name it with --output FOLDER.")
         return chosen.write(store, path, dataset)
+    if path:
+        chosen.file.check(path)
 
     everything = store.finished(EVALUATION.name)
     evaluations = [found for found in everything if dataset in (None, found.settings["dataset"])]
@@ -37,7 +38,7 @@ def report(store: Store, format: str | None = None, output: StrPath | None = Non
     figures = _save_mixtures(store, evaluations, path) if path and chosen.links_figures else {}
     text = chosen.render(Contents(evaluations, remarks, figures, store))
     if path:
-        write_output(path, text)
+        chosen.file.write(path, text)
     return text
 
 
@@ -46,9 +47,9 @@ def _save_mixtures(store: Store, evaluations: Sequence[Artifact], report: Path) 
     run_files = RunFiles(store)
     for score in read_scores(evaluations):
         is_translated = "translations" in score.trained["input_settings"]
-        if is_translated and (sheet := file_of(run_files.run(score), SAMPLES)) and not report.is_dir():
+        if is_translated and (sheet := file_of(run_files.run(score), SAMPLES)):
             name = f"{slug(report.stem)}-{slug(score.method)}.png"
-            write_output(report.with_name(name), sheet.read_bytes())
+            FIGURE.write(report.with_name(name), sheet.read_bytes())
             return {name: f"What {score.method} trains on, from {score.source}."}
     return {}
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.output import OutputKind
 from sdg.artifacts.store import Store
 from sdg.stages.report.comparisons import MAIN_MEASURES, Comparison, comparisons
 from sdg.stages.report.scores import read_scores
@@ -29,6 +30,7 @@ class Contents:
 class TextFormat:
     render: Callable[[Contents], str]
     suffixes: tuple[str, ...]  # of an --output that selects it
+    file: OutputKind
     links_figures: bool = False  # whether figures are saved beside the report for it
 
 
@@ -41,3 +43,12 @@ class FolderFormat:
 
 
 Format = TextFormat | FolderFormat
+
+
+def _is_sheet(path: Path) -> bool:
+    from sdg.display.sheets import is_sheet  # imports numpy, which tables do not need
+
+    return is_sheet(path)
+
+
+FIGURE = OutputKind("a sheet of training images", _is_sheet)  # saved beside a report that links to it

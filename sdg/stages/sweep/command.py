@@ -22,7 +22,7 @@ from sdg.stages.sweep.plan import plan
 from sdg.stages.sweep.preset import Narrowing, Preset, load_preset
 from sdg.stages.sweep.slurm.settings import SlurmSettings
 from sdg.stages.sweep.slurm.submit import check_root, submit
-from sdg.stages.sweep.tables import conclude, describe_failures, results_of
+from sdg.stages.sweep.tables import check_tables, conclude, describe_failures, results_of, tables_name
 from sdg.stages.sweep.work_items import Results, WorkItem
 
 DAY = 24 * 3600
@@ -55,8 +55,11 @@ def sweep(
         check_root(workspace)
     elif preset.smaller and slots[0].device == "cpu":  # at once, since preparing and timing take minutes there
         say(f"{name} is meant for a GPU, and can take days on this CPU. {_shorter_way(preset)}")
+    narrowing, overrides = narrowing or Narrowing(), overrides or {}
+    tables = tables_name(name, narrowing, overrides)
+    check_tables(workspace, tables)
     dataset = data_for(workspace, preset, path, lists, dry_run)
-    items = plan(workspace, preset, dataset, narrowing or Narrowing(), overrides or {})
+    items = plan(workspace, preset, dataset, narrowing, overrides)
     results = results_of(workspace, items)
     waiting = [item for item in items if not item.is_settled(results)]
     count, failures = f"{len(waiting)} of {len(items)} jobs to run", dict[str, SdgError]()
@@ -66,7 +69,7 @@ def sweep(
         if dry_run:
             return _listing(items, results, {})
         if cluster and waiting:
-            submit(workspace, name, items, cluster)
+            submit(workspace, tables, items, cluster)
             return ""
     else:
         with _workers(workspace, slots[: 1 if dry_run else len(waiting)]) as workers:
@@ -75,7 +78,7 @@ def sweep(
                 return _listing(items, results, seconds)
             failures = _run(workspace, items, waiting, workers)
         results = results_of(workspace, items)
-    return conclude(workspace, name, items, results, failures)
+    return conclude(workspace, tables, items, results, failures)
 
 
 @contextmanager

@@ -1,15 +1,19 @@
 """The end of a sweep: the tables of what finished, and the names of what did not."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-from sdg.artifacts.files import write_atomically
+from sdg.artifacts.files import value_digest
 from sdg.artifacts.kinds import EVALUATION, RUN, SAMPLES
 from sdg.artifacts.store import slug
 from sdg.display.progress import say
 from sdg.errors import SdgError, UserError, listed
 from sdg.jobs.job import Workspace
-from sdg.stages.report.format import Contents
+from sdg.settings import as_written
+from sdg.stages.report.format import FIGURE, Contents
 from sdg.stages.report.formats import csv, markdown
+from sdg.stages.sweep.preset import Narrowing
 from sdg.stages.sweep.work_items import Results, WorkItem, method_of
 
 
@@ -17,6 +21,23 @@ class Incomplete(SdgError):
     """Some jobs failed. `tables` holds what the others gave."""
 
     tables = ""
+
+
+def tables_name(preset: str, narrowing: Narrowing, overrides: Mapping[str, Any]) -> str:
+    """A sweep that is narrowed or changed has other tables than the whole one, and so another name."""
+    options = {name: sorted(values) for name, values in narrowing if values} | dict(sorted(overrides.items()))
+    words = "-".join(f"{name}-{as_written(value)}" for name, value in options.items())
+    # A slug is cut short and loses characters, so the digest keeps the names apart.
+    return f"{preset}-{slug(words)}-{value_digest(words)[:6]}" if options else preset
+
+
+def tables_folder(workspace: Workspace) -> Path:
+    return workspace.root / "reports"
+
+
+def check_tables(workspace: Workspace, name: str) -> None:
+    markdown.FORMAT.file.check(tables_folder(workspace) / f"{name}.md")
+    csv.FORMAT.file.check(tables_folder(workspace) / f"{name}.csv")
 
 
 def results_of(workspace: Workspace, items: list[WorkItem]) -> Results:
@@ -42,20 +63,19 @@ def describe_failures(items: list[WorkItem], failures: Mapping[str, SdgError]) -
 
 
 def _write_tables(workspace: Workspace, name: str, items: list[WorkItem], results: Results) -> str:
-    folder = workspace.root / "reports"
-    folder.mkdir(exist_ok=True)
+    folder = tables_folder(workspace)
     runs = {method_of(item.run.values): run for item in items if item.kind == RUN.name and (run := results[item.id])}
     figures = {}
     for method in (method for method, run in runs.items() if RUN.summary(run).get("featured")):
         image = folder / f"{name}-{slug(method)}.png"
-        write_atomically(image, runs[method].file(SAMPLES).read_bytes())
+        FIGURE.write(image, runs[method].file(SAMPLES).read_bytes())
         figures[image.name] = f"What {method} trains on"
         say(f"Training images: {image}")
     evaluations = [found for item in items if item.kind == EVALUATION.name and (found := results[item.id])]
     missing = [f"{item.title} ({item.id})" for item in items if not results[item.id]]
     remarks = [f"Missing, because they or their inputs failed: {listed(missing, 50)}."] if missing else []
     tables = markdown.render(Contents(evaluations, remarks, figures))
-    write_atomically(folder / f"{name}.md", tables)
-    write_atomically(folder / f"{name}.csv", csv.render(Contents(evaluations)))
+    markdown.FORMAT.file.write(folder / f"{name}.md", tables)
+    csv.FORMAT.file.write(folder / f"{name}.csv", csv.render(Contents(evaluations)))
     say(f"Tables: {folder / name}.md and .csv")
     return tables

@@ -73,6 +73,15 @@ def test_the_page_holds_every_figure_of_a_run_and_survives_its_deletion(workspac
     assert "folders are gone" in rest.markup
 
 
+def test_the_page_is_made_from_a_root_that_was_copied_without_its_tensors(workspace, record):
+    run = record(50, run_files={"log.jsonl": LOG, "model.safetensors": "weights", "features.safetensors": features()})
+    for path in run.folder.glob("*.safetensors"):
+        path.unlink()
+    rest = page(workspace)
+    assert "Learning curves" in rest.texts and "Features" not in rest.texts
+    assert "features.safetensors is gone" in rest.markup
+
+
 @pytest.mark.parametrize("arrays", [features(spread=0), features(count=1)], ids=["collapsed", "one image"])
 def test_features_that_cannot_be_embedded_are_passed_over(workspace, record, arrays):
     record(50, run_files={"features.safetensors": arrays})
@@ -208,8 +217,10 @@ for format in (None, "markdown", "csv", "latex", "tensorboard", "html"):  # None
 
 def test_a_new_module_is_a_format_with_its_own_suffix(workspace, record, tmp_path, monkeypatch):
     (tmp_path / "count.py").write_text(
+        "from sdg.artifacts.output import OutputKind, opens_with\n"
         "from sdg.stages.report.format import TextFormat\n"
-        "FORMAT = TextFormat(lambda contents: f'{len(contents.evaluations)} evaluation', ('.count',))\n"
+        "file = OutputKind('a count', opens_with('[0-9]+ evaluation'))\n"
+        "FORMAT = TextFormat(lambda contents: f'{len(contents.evaluations)} evaluation', ('.count',), file)\n"
     )
     monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
     record(50)

@@ -101,7 +101,7 @@ def test_a_killed_worker_fails_only_its_job(sdg, workspace, shapes, tmp_path):
     assert result.status == 1
     assert re.search(r"1 of 4 jobs failed:\n  train \S+Doomed\S+ \(\w+\): Its process was killed", result.err)
     assert re.search(r"\| +erm \|.*Missing.*evaluate \S+Doomed", result.out, re.DOTALL)
-    assert (workspace.root / "reports" / "mine.md").read_text() == result.out
+    assert [path.read_text() for path in workspace.root.glob("reports/*.md")] == [result.out]
 
 
 def test_max_minutes_saves_and_exits_75(sdg, shapes, tmp_path):

@@ -7,7 +7,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import TYPE_CHECKING
 
-from sdg.errors import unknown
+from sdg.errors import UserError, unknown
 
 if TYPE_CHECKING:  # `sdg --help` imports this module, and needs only the names
     from sdg.stages.report.format import Format
@@ -26,4 +26,8 @@ def find_format(name: str) -> "Format":
 
 
 def format_name_for(suffix: str) -> str:
-    return next((name for name in format_names() if suffix.lower() in find_format(name).suffixes), DEFAULT_FORMAT)
+    for name in format_names():
+        if suffix.lower() in find_format(name).suffixes:
+            return name
+    known = ", ".join(suffix for name in format_names() for suffix in find_format(name).suffixes[:1])
+    raise UserError(f"No report is a {suffix} file. End the name in one of {known}, or give --format.")

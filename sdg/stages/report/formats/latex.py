@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from sdg.artifacts.output import OutputKind, opens_with
 from sdg.stages.report.format import Contents, TextFormat
 from sdg.stages.report.tables import Entry, Grid, Table
 
@@ -88,4 +89,6 @@ def _escape(text: str) -> str:
     return _SPECIAL.sub(lambda match: _SPELLINGS.get(match[0], f"{{[U+{ord(match[0]):04X}]}}"), line)
 
 
-FORMAT = TextFormat(render, (".tex",), links_figures=True)
+FORMAT = TextFormat(
+    render, (".tex",), OutputKind("a LaTeX report", opens_with(re.escape(_PREAMBLE))), links_figures=True
+)

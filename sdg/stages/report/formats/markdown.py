@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from sdg.artifacts.output import OutputKind, opens_with
 from sdg.display.text import printable
 from sdg.stages.report.format import Contents, TextFormat
 from sdg.stages.report.tables import Grid, Table
 
 # An underscore between two letters or digits is already plain text.
 _SPECIAL = re.compile(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
+# A table's title or, from a sweep that scored nothing, its first figure or its remark.
+_OPENING = r"## .+, .+, (single-source|leave-one-out|\d+ sources): |!\[What .+ trains on\]|Missing, because they or"
 
 
 def render(contents: Contents) -> str:
@@ -43,4 +46,6 @@ def _escape(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", printable(text))
 
 
-FORMAT = TextFormat(render, (".md",), links_figures=True)
+FORMAT = TextFormat(
+    render, (".md", ".markdown", ".txt", ""), OutputKind("a Markdown report", opens_with(_OPENING)), links_figures=True
+)

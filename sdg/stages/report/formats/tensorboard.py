@@ -7,14 +7,15 @@ from pathlib import Path
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.kinds import LOG
+from sdg.artifacts.output import OutputKind, opens_with
 from sdg.artifacts.store import Store, slug, was_finished
 from sdg.display.progress import say
 from sdg.errors import UserError
 from sdg.stages.report.format import FolderFormat
-from sdg.stages.report.output import write_output
 from sdg.stages.report.run_files import read_log
 
 EVENTS = "events.out.tfevents.sdg"  # one name, so that converting again replaces the file
+EVENT_FILE = OutputKind("an event file", opens_with(r"(?s).{,32}brain\.Event:"))
 
 
 def write(store: Store, output: Path, dataset: str | None) -> str:
@@ -28,10 +29,8 @@ def write(store: Store, output: Path, dataset: str | None) -> str:
     if not subfolders:
         about = f" of {dataset}" if dataset else ""
         raise UserError(f"There are no training logs{about} under {store.root}. Run `sdg train` first.")
-    if output.resolve() == store.root.resolve():
-        raise UserError(f"That would write into the runs' own folders. Use --output {store.root / 'tensorboard'}.")
     for subfolder in subfolders:
-        write_output(output / subfolder / EVENTS, _events(_log_in(store.root / subfolder)))
+        EVENT_FILE.write(output / subfolder / EVENTS, _events(_log_in(store.root / subfolder)))
     command = shlex.join(["tensorboard", "--logdir", str(output)])
     say(f"Converted {len(subfolders)} logs. To see them, run: {command}")
     return command + "\n"

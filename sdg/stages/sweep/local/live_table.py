@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from sdg.display.progress import REFRESHES_PER_SECOND, console
+from sdg.display.terminal import harmless
 from sdg.stages.sweep.local.dispatcher import Dispatcher
 
 if TYPE_CHECKING:
@@ -39,5 +40,5 @@ def _table(dispatcher: Dispatcher) -> "Table":
     table = Table("DEVICE", *wide, caption=caption, caption_justify="left", box=None, expand=True)
     for worker in dispatcher.workers:
         item = dispatcher.running.get(worker)
-        table.add_row(worker.slot.device, *((item.title, worker.status) if item else ("idle", "")))
+        table.add_row(worker.slot.device, *(map(harmless, (item.title, worker.status)) if item else ("idle", "")))
     return table

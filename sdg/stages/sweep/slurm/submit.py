@@ -15,7 +15,7 @@ from sdg.jobs.job import Workspace
 from sdg.stages.sweep.ledger import Ledger, command
 from sdg.stages.sweep.slurm.node import report, run_item
 from sdg.stages.sweep.slurm.settings import SlurmSettings
-from sdg.stages.sweep.tables import results_of
+from sdg.stages.sweep.tables import results_of, tables_folder
 from sdg.stages.sweep.work_items import WorkItem
 
 LARGEST_ARRAY = 1000  # Slurm's default MaxArraySize allows no more
@@ -58,7 +58,7 @@ def submit(workspace: Workspace, name: str, items: list[WorkItem], settings: Slu
     if kept := sum(item.id in queue.jobs and item.id not in queue.added for item in waiting):
         say(f"{kept} jobs were already in the queue")
     say(f"Logs: {ledger.folder}")
-    say(f"Slurm job {queue.jobs[last_job]} will write {workspace.root / 'reports' / name}.md. You can log out.")
+    say(f"Slurm job {queue.jobs[last_job]} will write {tables_folder(workspace) / name}.md. You can log out.")
 
 
 def _stages(items: list[WorkItem]) -> list[list[WorkItem]]:

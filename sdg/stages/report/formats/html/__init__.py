@@ -1,6 +1,9 @@
 """One self-contained page: each table, followed by the figures of its runs."""
 
+from sdg.artifacts.output import OutputKind, opens_with
 from sdg.stages.report.format import Contents, TextFormat
+
+_OPENING = r"(<.*>\n)+<title>Domain generalization results</title>"
 
 
 def render(contents: Contents) -> str:
@@ -19,4 +22,4 @@ def render(contents: Contents) -> str:
     return environment.get_template("page.html").render(sections=list(sections(contents)), remarks=contents.remarks)
 
 
-FORMAT = TextFormat(render, (".html", ".htm"))
+FORMAT = TextFormat(render, (".html", ".htm"), OutputKind("an HTML report", opens_with(_OPENING)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sdg.artifacts.kinds import DEPTH_MAPS, MISTAKES, PREDICTIONS
+from sdg.artifacts.kinds import DEPTH_MAPS, FEATURES, MISTAKES, PREDICTIONS
 from sdg.stages.report.comparisons import MAIN_MEASURES, MEASURE_NAMES, Comparison
 from sdg.stages.report.format import Contents
 from sdg.stages.report.formats.html import runs, studies
@@ -77,6 +77,8 @@ def _studies(comparison: Comparison, run_files: RunFiles) -> Iterator[Part]:
 def _training(comparison: Comparison, examples: list[Example], run_files: RunFiles, close_ups: int) -> Iterator[Part]:
     if deleted := "; ".join(example.caption for example in examples if not example.run):
         yield f"These runs' folders are gone, and with them some figures: {deleted}."
+    if stripped := "; ".join(example.caption for example in examples if example.lost_features):
+        yield f"These runs' {FEATURES} is gone, and with it their t-SNE: {stripped}."
     yield _gallery("Learning curves", "", runs.learning_curves(examples))
     yield _gallery("The search", "What it measured at each cut.", runs.searches(comparison, run_files))
     yield _gallery("Training images", "What each method makes of the source images.", runs.training_images(examples))

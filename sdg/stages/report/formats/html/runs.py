@@ -29,6 +29,11 @@ class Example:
     def caption(self) -> str:
         return f"{self.label}, from {self.score.source}, seed {self.score.seed}"
 
+    @property
+    def lost_features(self) -> bool:
+        """A root is often copied without its safetensors, which are most of its size."""
+        return bool(self.run and FEATURES in self.run.manifest.files and not (self.run.folder / FEATURES).exists())
+
 
 def examples(comparison: Comparison, run_files: RunFiles, most: int) -> list[Example]:
     """Featured methods come first, then one column of every other method, then the remaining variants."""
@@ -80,7 +85,8 @@ def searches(comparison: Comparison, run_files: RunFiles) -> Iterator[Figure]:
 
 
 def embeddings(examples: list[Example], most: int) -> Iterator[Figure]:
-    files = {example.caption: path for example in examples if (path := file_of(example.run, FEATURES))}
+    whole = [example for example in examples if not example.lost_features]
+    files = {example.caption: path for example in whole if (path := file_of(example.run, FEATURES))}
     return islice(filter(None, starmap(_embedding, files.items())), most)
 
 
