@@ -107,7 +107,7 @@ def results(*evaluations: StrPath, root: StrPath | None = None) -> DataFrame:
 
     store = _workspace(root)
     found = [store.open(reference, EVALUATION.name) for reference in evaluations] or store.finished(EVALUATION.name)
-    return score_table(found)
+    return score_table(found, store)
 
 
 def report(

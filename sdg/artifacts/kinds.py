@@ -16,6 +16,7 @@ PREDICTIONS, CLASS_SCORES, MISTAKES = "predictions.csv", "classes.csv", "mistake
 IMAGE_SCORES, DEPTH_MAPS = "images.csv", "depth.png"
 DECODED_FEATURES = "features.png"
 
+UNCHECKED = "unchecked"  # a setting of an evaluation that was made without the run's source images
 SHARED_WITH_SEARCH = ("backbone", "weights", "size")  # the settings in which a run and its search must agree
 
 Summary = TypeVar("Summary")
@@ -80,6 +81,7 @@ class RunSummary(TypedDict):
     departures: dict[str, Any]  # the settings that are not at their defaults
     input_settings: dict[str, dict[str, Any]]  # of its `search` and its `translations`
     tied_cuts: NotRequired[list[str]]  # of its search
+    translator_flags: NotRequired[list[str]]
     # What reports need to know of the method, which they cannot import:
     needs_cut: NotRequired[bool]
     featured: NotRequired[bool]
@@ -105,6 +107,7 @@ class EvaluationSummary(TypedDict):
     run: ScoredRun
     irregularities: list[str]
     notes: list[str]
+    findings: NotRequired[dict[str, list[str]]]  # of the audits of the run's data and of the scored data, by name
     depth: NotRequired[dict[str, Any]]  # how depth was scored
 
 

@@ -1,5 +1,6 @@
 """The one image decoder. Preparation and prediction share it, so a model meets the pixels it was trained on."""
 
+import errno
 import io
 import struct
 from collections.abc import Iterator
@@ -18,11 +19,16 @@ Pixels = NDArray[np.uint8]
 MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
 WHITE, GREY = (255, 255, 255), (128, 128, 128)
+_DAMAGE = (None, errno.ENOENT, errno.EINVAL)  # a damaged header can ask for an invalid seek
 Image.MAX_IMAGE_PIXELS = None  # replaced by `check_pixels`
 
 
 class Unreadable(Exception):
     """A file that is not a whole image. The message says why."""
+
+
+class Inaccessible(Unreadable):
+    """A file that may well be whole, and that this process lacks the memory, the rights or a decoder to read."""
 
 
 def decode(image: str | Pixels, size: tuple[int, int], fit: Fit = "stretch") -> Pixels:
@@ -52,9 +58,12 @@ def unreadable_on_error() -> Iterator[None]:
     except UnidentifiedImageError:
         raise Unreadable("not an image in a known format") from None
     except MemoryError:
-        raise Unreadable("too large for the memory that is left") from None
+        raise Inaccessible("too large for the memory that is left") from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
-        raise Unreadable(getattr(error, "strerror", None) or str(error).strip()) from None
+        reason = getattr(error, "strerror", None) or str(error).strip()
+        # Pillow's codecs report a lack of memory only in words.
+        is_damage = getattr(error, "errno", None) in _DAMAGE and "memory" not in reason.lower()
+        raise (Unreadable if is_damage else Inaccessible)(reason) from None
 
 
 @contextmanager
@@ -86,7 +95,7 @@ def _open_heif(path: str) -> ImageFile.ImageFile:
     try:
         from pillow_heif import HeifImageFile
     except ImportError:
-        raise Unreadable("HEIC needs the heic extra: pip install pillow-heif") from None
+        raise Inaccessible("HEIC needs the heic extra: pip install pillow-heif") from None
     return HeifImageFile(path)
 
 

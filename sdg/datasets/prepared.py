@@ -1,4 +1,4 @@
-"""Prepared data sets: their layout on disk, and finding the one that a command means."""
+"""Prepared data sets: their layout on disk."""
 
 import hashlib
 import json
@@ -7,16 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sdg.artifacts.artifact import Artifact
-from sdg.artifacts.files import write_atomically
 from sdg.artifacts.kinds import DATA
-from sdg.artifacts.store import Store, StrPath, slug
 from sdg.artifacts.tensors import Arrays, map_tensors
 from sdg.datasets.decode import Fit
 from sdg.datasets.ground_truth import Depths, decode_depths
@@ -141,68 +138,3 @@ def content_key(content: bytes | memoryview) -> int:
 def class_key(name: str) -> str:
     """Equal for names that differ only in letter case or in how accents are encoded."""
     return unicodedata.normalize("NFC", name).casefold()
-
-
-def _pointer(store: Store, name: str) -> Path:
-    return store.root / DATA.name / slug(name) / "latest"
-
-
-def _latest(store: Store, name: str) -> str | None:
-    pointer = _pointer(store, name)
-    return pointer.read_text(errors="replace") if pointer.exists() else None
-
-
-def mark_latest(store: Store, dataset: Dataset) -> None:
-    """Make the data set's name mean this version of it."""
-    pointer, target = _pointer(store, dataset.name), dataset.artifact.folder.name
-    if _latest(store, dataset.name) != target:
-        write_atomically(pointer, target)
-
-
-def versions(store: Store, name: str) -> list[Dataset]:
-    """Every prepared version of a data set, starting with the one that `prepare-data` last gave."""
-    latest = _latest(store, name)
-    artifacts = sorted(store.finished(DATA.name, name), key=lambda artifact: artifact.folder.name != latest)
-    if len(artifacts) > 1 and artifacts[0].folder.name != latest:
-        raise UserError(
-            f"{name} has several versions, and {_pointer(store, name)} names none of them. "
-            f"Run the `sdg prepare-data {name}` command of the one that you mean."
-        )
-    return [Dataset.of(artifact) for artifact in artifacts]
-
-
-def prepared(store: Store) -> list[Dataset]:
-    """The latest version of each data set."""
-    return [
-        dataset for folder in sorted(store.root.glob(f"{DATA.name}/*/")) for dataset in versions(store, folder.name)[:1]
-    ]
-
-
-def find_dataset(store: Store, reference: StrPath | Dataset | None, sources: Sequence[str] = ()) -> Dataset:
-    """By name, folder or id; with no reference, the one prepared data set that has all of `sources`."""
-    if isinstance(reference, Dataset):
-        return reference
-    if not isinstance(reference, str | None):
-        return Dataset.of(store.open(reference, DATA.name))
-    if reference:
-        if named := versions(store, reference):
-            return named[0]
-        if "/" in reference or store.locate(reference):
-            return Dataset.of(store.open(reference, DATA.name))
-        raise UserError(
-            f"No data set '{reference}' is prepared under {store.root}. Run `sdg prepare-data {reference}`, with "
-            f"--from PATH for your own files. Prepared: {listed(dataset.name for dataset in prepared(store))}."
-        )
-    available = prepared(store)
-    if not available:
-        raise UserError(
-            f"No data set is prepared under {store.root}. "
-            "Run `sdg prepare-data pacs`, or `sdg prepare-data NAME --from FOLDER` for your own images."
-        )
-    matching = [dataset for dataset in available if set(sources) <= set(dataset.domains)]
-    if len(matching) > 1:
-        raise UserError(f"Choose a data set with --dataset: {listed(dataset.name for dataset in matching)}.")
-    if not matching and len(available) > 1:
-        contents = "; ".join(f"{dataset.name} has {listed(dataset.domains)}" for dataset in available)
-        raise UserError(f"No prepared data set has the domains {listed(sources)}. {contents}.")
-    return (matching or available)[0]

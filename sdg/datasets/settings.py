@@ -15,7 +15,7 @@ class DataSettings(Settings):
     validation: float = Field(0.1, ge=0, le=0.5)
     """Share of each class that is held out, where the data has no validation split of its own."""
     skip_unreadable: bool = False
-    """Leave out files that cannot be decoded, and record them, instead of stopping."""
+    """Leave out files that are damaged or missing, and record them, instead of stopping."""
     flip: bool | None = None
     """`false` when labels depend on left and right: training on this data will not mirror it."""
     recolour: bool | None = None

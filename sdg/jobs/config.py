@@ -13,6 +13,7 @@ from sdg.errors import UserError
 Values = dict[str, Any]
 
 SHIPPED = Path(__file__).with_name("configs")
+REPLAYED = "--config"  # the key of the manifest that values came from, which no setting can have as its name
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -47,6 +48,10 @@ def read_config(path: StrPath) -> Values:
     if Path(path).name != MANIFEST and "recipe" not in content:
         return content
     manifest = Manifest.read(Path(path))
+    return values_of(manifest) | {REPLAYED: manifest}
+
+
+def values_of(manifest: Manifest) -> Values:
     return manifest.recipe.settings | manifest.recipe.inputs | manifest.record.get("paths", {})
 
 

@@ -59,7 +59,7 @@ class Plan(Generic[S]):
         draft.record["dataset"] = self.data.dataset.artifact.id
         if paths := {name: str(weights.path) for name, weights in self.weights.items() if weights.path}:
             draft.record["paths"] = paths
-        states = {name: weights.load() for name, weights in self.weights.items()}
+        states = {name: weights.load(self.data.workspace, draft.record) for name, weights in self.weights.items()}
 
         def build() -> Method:
             method = self.method(self.settings, sources, states["weights"])

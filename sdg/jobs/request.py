@@ -5,8 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sdg.datasets.prepared import find_dataset
+from sdg.artifacts.manifest import Manifest
+from sdg.datasets.versions import find_dataset
+from sdg.jobs.config import REPLAYED
 from sdg.jobs.job import Workspace
+from sdg.jobs.replay import check_replay
 from sdg.jobs.training_data import TrainingData
 from sdg.settings import split_commas
 
@@ -27,14 +30,17 @@ class Request:
     @classmethod
     def read(cls, workspace: Workspace, values: Mapping[str, Any], takes: Collection[str] = ()) -> Self:
         """`takes` names the fields that this command has. The others count as settings, which its schema refuses."""
-        own = {"dataset", "source", *takes}
+        own = {"dataset", "source", REPLAYED, *takes}
         # A manifest lists its translators as translators.0, translators.1 and so on.
         named = {key: value for key, value in values.items() if _NUMBER.sub("", key) in own}
         translators = [split_commas(value) for key, value in named.items() if key.startswith("translators")]
         sources = [str(name) for name in split_commas(named.get("source") or ())]
         dataset = find_dataset(workspace, named.get("dataset"), sources)
+        data = TrainingData(workspace, dataset, dataset.check_sources(sources))
+        if isinstance(manifest := named.get(REPLAYED), Manifest):
+            check_replay(manifest, values, data)
         return cls(
-            data=TrainingData(workspace, dataset, dataset.check_sources(sources)),
+            data=data,
             settings={key: value for key, value in values.items() if key not in named},
             method=named.get("method"),
             search=named.get("search"),

@@ -1,6 +1,7 @@
 """Finding the data that a run was trained on."""
 
-from sdg.datasets.prepared import Dataset, versions
+from sdg.datasets.prepared import Dataset
+from sdg.datasets.versions import versions
 from sdg.errors import UserError
 from sdg.jobs.job import Input, Workspace
 
@@ -10,7 +11,7 @@ def has_sources_of(run: Input, dataset: Dataset) -> bool:
 
 
 def training_data(workspace: Workspace, run: Input) -> Dataset | None:
-    """The latest version of the run's data set that still has the very images it was trained on."""
+    """A version of the run's data set with the very images that it was trained on: the current one, if it has them."""
     candidates = versions(workspace, run.recipe.settings["dataset"])
     return next((dataset for dataset in candidates if has_sources_of(run, dataset)), None)
 

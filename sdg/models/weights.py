@@ -2,18 +2,21 @@
 
 import pickle
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from sdg.artifacts.files import file_digest
+from sdg.artifacts.files import file_digest, value_digest, write_atomically
+from sdg.artifacts.store import Store, slug
 from sdg.core.networks.backbones.spec import Backbone
 from sdg.datasets.hub import download
 from sdg.errors import UserError
 
 PRETRAINED = "pretrained"
+BY_CONTENT = "sha256:"  # what the identity of a local file starts with
 
 
 class StartingWeights:
@@ -34,13 +37,35 @@ class StartingWeights:
             self.path = Path(setting).expanduser().resolve()
             if not self.path.is_file():
                 raise UserError(f"{name}={setting} is not a file. Give a file, '{PRETRAINED}' or 'none'.")
-            self.identity = f"sha256:{file_digest(self.path)}"
+            self.identity = BY_CONTENT + file_digest(self.path)
 
-    def load(self) -> dict[str, Tensor] | None:
+    def load(self, store: Store, record: dict[str, Any]) -> dict[str, Tensor] | None:
+        """A download's SHA-256 goes into the manifest's `record`, since the id has only its name."""
         if self.identity is None:
             return None
-        instead = f"Give a local file with --set {self.name}=FILE, or start at random with --set {self.name}=none."
-        return read_state_dict(self.path or download(self.identity, "model.safetensors", instead))
+        if self.path:
+            return read_state_dict(self.path)
+        file = hub_file(self.identity, self.name)
+        record.setdefault("weights", {})[self.name] = self._pinned(store, self.identity, file_digest(file))
+        return read_state_dict(file)
+
+    def _pinned(self, store: Store, repository: str, digest: str) -> str:
+        """Under one root a name means one file, so that runs from different weights never share an id or a column."""
+        pin = store.root / "weights" / f"{slug(repository)}-{value_digest(repository)[:10]}.sha256"
+        if not pin.exists():
+            pin.parent.mkdir(exist_ok=True)
+            write_atomically(pin, digest)
+        if pin.read_text(errors="replace") != digest:
+            raise UserError(
+                f"{repository} has changed since runs under {store.root} started from it: its SHA-256 is not the one "
+                f"in {pin}. Use another --root, or name either file with --set {self.name}=FILE."
+            )
+        return digest
+
+
+def hub_file(repository: str, setting: str) -> Path:
+    instead = f"Give a local file with --set {setting}=FILE, or start at random with --set {setting}=none."
+    return download(repository, "model.safetensors", instead)
 
 
 def read_state_dict(path: Path) -> dict[str, Tensor]:

@@ -120,8 +120,9 @@ def test_damage_stops_every_command_that_reads_the_file_and_nothing_is_lost(sdg,
 def test_a_name_never_falls_back_to_another_version_of_the_data(sdg, folders, how):
     sdg("prepare-data shapes --from images --size 20")
     sdg(MAKERS["data"])
-    with damaged(folders["data"].with_name("latest"), how):
-        assert "names none of them" in sdg(TRAIN).err
+    with damaged(pointer := folders["data"].with_name("current.json"), how):
+        assert re.search(r"current.json (names none of them|is damaged)", sdg(TRAIN).err)
+        pointer.unlink(missing_ok=True)
         sdg(MAKERS["data"])
         assert sdg(TRAIN).folder.samefile(folders["unscored"])
 

@@ -22,7 +22,7 @@ def blocks(language):
 
 def test_the_guide_leads_from_a_folder_to_an_onnx_file(sdg, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(StartingWeights, "load", lambda _: None)
+    monkeypatch.setattr(StartingWeights, "load", lambda *_: None)
     for name, value in {"BACKBONE": "lenet", "SIDE": 24, "FEWEST_STEPS": 4}.items():
         monkeypatch.setattr(f"sdg.stages.train.recommend.{name}", value)
     for domain, folder in (("day", "photos"), ("fog", "new-camera")):

@@ -12,7 +12,7 @@ from sdg.artifacts.kinds import MODEL
 from sdg.core.networks import inversion
 from sdg.core.networks.inversion import Decoder, maps_at
 from sdg.core.networks.network import Blueprint, Network
-from sdg.datasets.prepared import find_dataset
+from sdg.datasets.versions import find_dataset
 from sdg.display.sheets import CELL, GAP, LINE
 from sdg.errors import UserError
 from sdg.models.file import load_model

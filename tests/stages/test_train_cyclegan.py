@@ -71,6 +71,11 @@ def test_pth_generators_are_imported_in_their_direction_and_as_weights_only(sdg,
     torch.testing.assert_close(load_translator(imported, "cpu")(images, "fog"), generators["day2fog"](images))
     assert list(train(workspace, CYCLEMIX).recipe.inputs.values()) == [imported.id]
 
+    replay = ("train-cyclegan --config", imported.folder / "manifest.yaml")
+    assert sdg(*replay).folder == imported.folder
+    torch.save(generators["fog2day"].state_dict(), tmp_path / "day2fog.pth")
+    assert "started from other weights" in sdg(*replay).err
+
     torch.save(generators["day2fog"], tmp_path / "day2fog.pth")  # a pickled object, which could run code
     assert "not a plain state dict" in sdg("train-cyclegan --source day,fog --from", tmp_path).err
 

@@ -57,6 +57,16 @@ def read_files(
     return read(path, scratch, _domain_name(path), Split.TRAIN)
 
 
+def is_listing(path: Path) -> bool:
+    """Whether it names images that lie elsewhere."""
+    return path.suffix.lower() in (".csv", ".tsv", ".txt")
+
+
+def is_data_file(name: str) -> bool:
+    """Whether a file in a folder can be part of its data set."""
+    return is_image(name) or _is_pack(name) or name.lower().endswith(".npy")
+
+
 def _is_pack(name: str) -> bool:
     return is_archive(name) or name.lower().endswith(".parquet")
 

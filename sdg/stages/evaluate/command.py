@@ -1,6 +1,7 @@
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
@@ -11,9 +12,9 @@ import torch
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
-from sdg.artifacts.kinds import EVALUATION, MISTAKES, MODEL, RUN, EvaluationSummary, ScoredRun
+from sdg.artifacts.kinds import DATA, EVALUATION, MISTAKES, MODEL, RUN, UNCHECKED, EvaluationSummary, ScoredRun
 from sdg.artifacts.manifest import Recipe
-from sdg.artifacts.store import StrPath
+from sdg.artifacts.store import StrPath, finished_at
 from sdg.core.data.batching import inference_batch_size
 from sdg.core.data.shifts import SHIFTS
 from sdg.core.engine.device import describe_device, select_device, synchronize, to_device
@@ -22,7 +23,8 @@ from sdg.core.networks.fusion import fuse
 from sdg.core.networks.network import Blueprint
 from sdg.datasets.fingerprint import by_domain, fingerprint
 from sdg.datasets.formats.files import read_files
-from sdg.datasets.prepared import Dataset, find_dataset
+from sdg.datasets.prepared import Dataset
+from sdg.datasets.versions import find_dataset, mark_folder_version, versions
 from sdg.display.progress import say
 from sdg.display.text import printable
 from sdg.errors import UserError
@@ -38,7 +40,7 @@ from sdg.stages.evaluate.overlap import unseen_parts
 from sdg.stages.evaluate.proxy import MOST_IMAGES, score_proxy
 from sdg.stages.evaluate.targets import Target
 
-REVISION, PROXY_REVISION = 2, 3
+REVISION, PROXY_REVISION = 3, 3
 
 # Scores the model, writes its files into the draft, and fills in the summary.
 Scorer = Callable[[Draft, Model, EvaluationSummary], None]
@@ -57,22 +59,44 @@ def evaluate(
     trained.file(MODEL)
     if path is not None:
         artifact = _evaluate_folder(workspace, trained, Path(path).expanduser())
-    elif data := find_dataset(workspace, dataset) if dataset else training_data(workspace, trained):
-        artifact = plan_evaluation(workspace, trained, data, proxy).run()
     else:
-        raise missing_data(workspace, trained, "--dataset and --from name other data.")
+        data = find_dataset(workspace, dataset) if dataset else _own_data(workspace, trained, proxy)
+        job = plan_evaluation(workspace, trained, data, proxy)
+        artifact = job.run() if has_sources_of(trained, data) else _run_on_other_data(job, trained)
     _summarise(artifact)
     return artifact
 
 
-def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: bool = False) -> Job:
-    settings, seen = run.recipe.settings, run.recipe.data
-    is_own = has_sources_of(run, dataset)
-    targets = [
+def _own_data(workspace: Workspace, run: Artifact, proxy: bool) -> Dataset:
+    """The current version of the run's data set. A proxy needs the run's own held-out images, of whichever version."""
+    name, training = run.settings["dataset"], training_data(workspace, run)
+    current = find_dataset(workspace, name) if versions(workspace, name) else None
+    if current and not has_sources_of(run, current):
+        version = training.artifact.id if training else "which is gone"
+        say(f"The run was trained on an earlier version of {name}, {version}. Tables will say so.")
+    if data := current if current and _targets(run, current) and not proxy else training:
+        return data
+    raise missing_data(workspace, run, "--dataset and --from name other data.")
+
+
+def _run_on_other_data(job: Job, run: Artifact) -> Artifact:
+    """Scores that cannot be checked for the run's source images get an id of their own, so that later ones can be."""
+    if finished_at(job.folder) or training_data(job.workspace, run):
+        return job.run()
+    return replace(job, recipe=replace(job.recipe, settings=job.recipe.settings | {UNCHECKED: True})).run()
+
+
+def _targets(run: Input, dataset: Dataset) -> list[str]:
+    seen, is_same_name = run.recipe.data, dataset.name == run.recipe.settings["dataset"]
+    return [
         name
         for name, domain in dataset.domains.items()
-        if domain.fingerprint not in seen.values() and not (dataset.name == settings["dataset"] and name in seen)
+        if domain.fingerprint not in seen.values() and not (is_same_name and name in seen)
     ]
+
+
+def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: bool = False) -> Job:
+    is_own, targets = has_sources_of(run, dataset), _targets(run, dataset)
     if proxy or not targets:
         if not is_own or dataset.task != "classification":
             cause = "--proxy is for classifiers" if proxy else f"The run was trained on every domain of {dataset.name}"
@@ -84,6 +108,7 @@ def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: b
             raise UserError(f"The model is for {model.task}, and {dataset.name} is {dataset.task} data.")
         draft.record["dataset"] = dataset.artifact.id
         summary["irregularities"] += dataset.irregularities
+        summary["findings"] |= _findings(dataset)
         summary["notes"] += _check_decoding(model.decoding, dataset)
         unseen: Sequence[Target] = targets_in(dataset, targets, model.network)
         if not is_own:
@@ -102,6 +127,7 @@ def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: b
 def _plan_proxy(workspace: Workspace, run: Input, dataset: Dataset) -> Job:
     def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
         draft.record["dataset"] = dataset.artifact.id
+        summary["findings"] |= _findings(dataset)
         summary["scores"], summary["notes"] = score_proxy(draft, model.network, dataset, run.recipe.settings)
 
     sources = run.recipe.data
@@ -113,20 +139,24 @@ def _plan_proxy(workspace: Workspace, run: Input, dataset: Dataset) -> Job:
 def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifact:
     if not path.exists():
         raise UserError(f"{path} does not exist.")
+    place = str(path.resolve())
     with tempfile.TemporaryDirectory(prefix="sdg-") as unpacked, tempfile.TemporaryDirectory(prefix="sdg-") as decoded:
         domains = by_domain(read_files(path, Path(unpacked)))
 
         def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
             if model.task != "classification":
                 raise UserError("--from scores classifiers. Prepare depth data first, and name it with --dataset.")
-            draft.record["from"] = str(path.resolve())
+            draft.record["from"] = place
             targets = decode_targets(model, domains, Path(decoded))
             summary["scores"] = score_targets(draft, model.network, _unseen(workspace, run, summary, targets))
 
-        # Named apart from every prepared data set, so that it shares no table with one.
-        settings = {"dataset": f"folder {path.resolve().name}"}
+        # Named apart from every prepared data set. Only its path tells it from another folder.
+        settings = {"dataset": f"folder {path.resolve().name}", "from": place}
         fingerprints = {name: fingerprint(samples, "") for name, samples in domains.items()}
-        return _job(workspace, run, settings, fingerprints, score, sum(map(len, domains.values()))).run()
+        job = _job(workspace, run, settings, fingerprints, score, sum(map(len, domains.values())))
+        evaluation = _run_on_other_data(job, run)
+    mark_folder_version(workspace, place, fingerprints)
+    return evaluation
 
 
 def _job(
@@ -150,6 +180,7 @@ def _job(
             **RUN.summary(trained),
         }
         summary: EvaluationSummary = {"irregularities": [], "notes": [], "scores": [], "run": copy}
+        summary["findings"] = _findings(training) if (training := training_data(workspace, run)) else {}
         with inferring():
             score(draft, model, summary)
         return summary
@@ -173,6 +204,10 @@ def _unseen(
         notes = [f"The run's data is not under {workspace.root}, so these images were not checked for copies of it."]
     summary["notes"] += notes
     return targets
+
+
+def _findings(dataset: Dataset) -> dict[str, list[str]]:
+    return {dataset.name: DATA.summary(dataset.artifact)["findings"]}
 
 
 def _check_decoding(decoding: Decoding, dataset: Dataset) -> list[str]:

@@ -37,7 +37,7 @@ def _backbones() -> Rows:
 
 def _datasets(store: Store) -> Rows:
     from sdg.datasets.benchmarks import BENCHMARKS
-    from sdg.datasets.prepared import prepared
+    from sdg.datasets.versions import prepared
 
     rows = {name: ("not prepared", benchmark.description) for name, benchmark in BENCHMARKS.items()}
     for dataset in prepared(store):

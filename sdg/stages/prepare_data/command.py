@@ -1,5 +1,5 @@
 import json
-import tempfile
+import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -11,25 +11,20 @@ from sdg.artifacts.kinds import AUDIT, CONTACT_SHEET, DATA, DataSummary
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath, slug
 from sdg.datasets.benchmarks import BENCHMARKS
-from sdg.datasets.benchmarks.benchmark import Request
-from sdg.datasets.fingerprint import by_domain, fingerprint
-from sdg.datasets.formats.files import read_files
-from sdg.datasets.formats.lists import apply_lists, lists_in
-from sdg.datasets.prepared import Dataset, class_key, mark_latest
-from sdg.datasets.sample import Sample
+from sdg.datasets.origin import REVISION, Origin, Scan
+from sdg.datasets.prepared import Dataset
 from sdg.datasets.settings import DataSettings
-from sdg.display.progress import track
-from sdg.errors import UserError, listed
+from sdg.datasets.versions import Current, mark_current, read_current
+from sdg.display.progress import say, track
+from sdg.errors import UserError
 from sdg.jobs.job import Job, Workspace
-from sdg.settings import format_size
+from sdg.settings import as_written, format_size
 from sdg.stages.prepare_data.audit import audit, findings
 from sdg.stages.prepare_data.shards import DomainWriter
 from sdg.stages.prepare_data.split import check_groups
 from sdg.stages.prepare_data.summary import contact_sheet, summarise
 
-REVISION = 1
-
-Domains = dict[str, list[Sample]]
+NONE = "none"  # as `--from` or `--lists`, it forgets the one that was given before
 
 
 def prepare_data(
@@ -39,81 +34,67 @@ def prepare_data(
     values: Mapping[str, Any] | None = None,
     lists: StrPath | None = None,
 ) -> Artifact:
+    """What is not given stays as the data set's current version has it."""
     if slug(name) != name:
         raise UserError(f"A data set's name is made of letters, digits, - and _, not '{name}'. Paths go after --from.")
-    settings = data_settings(name, values or {})
-    with tempfile.TemporaryDirectory(prefix="sdg-") as scratch:
-        domains = _read(name, Request(_existing(path), Path(scratch), settings), _existing(lists))
-        depth = _depth_protocol(name, settings, domains)
-        preparation = f"{REVISION} {settings.size} {settings.fit} {settings.validation}"
-        preparation += f" {depth['crop']} {depth['cap']}" if depth else ""
-        fingerprints = {domain: fingerprint(samples, preparation) for domain, samples in domains.items()}
-
-        def make(draft: Draft) -> DataSummary:
-            draft.record["from"] = path and str(Path(path).resolve())
-            return _write(draft, name, settings, domains, fingerprints, depth)
-
-        recipe = Recipe(DATA.name, REVISION, {"name": name, **settings.dump()}, fingerprints)
-        artifact = Job(workspace, recipe, (name, f"{format_size(settings.size)}px"), make).run()
-    dataset = Dataset.of(artifact)
-    mark_latest(workspace, dataset)
-    summarise(dataset)
+    current = read_current(workspace, name)
+    origin, settings = find_origin(name, current, path, lists), data_settings(name, current, values or {})
+    _say_what_is_kept(origin, settings, {"path": path, "lists": lists, **(values or {})})
+    stamp = origin.stamp()  # first, so that an edit during the scan is noticed
+    with origin.scan(settings) as scan:
+        for samples in scan.domains.values():
+            check_groups(samples)
+        artifact = plan_preparation(workspace, origin, scan).run()
+    mark_current(workspace, name, Current.of(artifact, origin, stamp))
+    summarise(Dataset.of(artifact))
     return artifact
 
 
-def data_settings(name: str, values: Mapping[str, Any]) -> DataSettings:
+def data_settings(name: str, current: Current | None, values: Mapping[str, Any]) -> DataSettings:
     benchmark = BENCHMARKS.get(name)
-    return DataSettings.parse(values, {"size": benchmark.size, **benchmark.preparation} if benchmark else {})
+    defaults = {"size": benchmark.size, **benchmark.preparation} if benchmark else {}
+    return DataSettings.parse(values, defaults, current.settings if current else {})
 
 
-def _existing(path: StrPath | None) -> Path | None:
-    if path is None:
-        return None
-    expanded = Path(path).expanduser()
-    if not expanded.exists():
-        raise UserError(f"{path} does not exist.")
-    return expanded
+def find_origin(name: str, current: Current | None, path: StrPath | None, lists: StrPath | None) -> Origin:
+    def chosen(given: StrPath | None, kept: str | None) -> str | None:
+        if given is None:
+            return kept
+        return None if os.fspath(given) == NONE else str(Path(given).expanduser().absolute())
+
+    if path is None and current and current.path and not current.stamp:
+        raise UserError(f"It is not recorded whether {name} had --lists. Give any again, with --from {current.path}.")
+    return Origin(name, chosen(path, current and current.path), chosen(lists, current and current.lists))
 
 
-def _read(name: str, request: Request, lists: Path | None) -> Domains:
-    if name in BENCHMARKS:
-        samples = BENCHMARKS[name].read(request)
-    elif request.path:
-        samples = read_files(request.path, request.scratch, per_metre=request.settings.depth_scale)
-    else:
-        raise UserError(f"Say where the images of '{name}' are with --from PATH. Built in: {listed(BENCHMARKS)}.")
-    if not samples:
-        raise UserError(f"There are no images in {request.path}.")
-    if with_comma := {sample.domain for sample in samples if "," in sample.domain}:
-        raise UserError(f"--source separates domains with commas, so rename: {' and '.join(sorted(with_comma))}.")
-    domains = by_domain(apply_lists(samples, lists_in(lists)) if lists else samples)
-    for members in domains.values():
-        check_groups(members)
-    return domains
+def plan_preparation(workspace: Workspace, origin: Origin, scan: Scan) -> Job:
+    def make(draft: Draft) -> DataSummary:
+        draft.record["from"] = origin.path
+        return _write(draft, scan)
+
+    name, settings = scan.name, scan.settings
+    # Without the suffix, whole files may have been skipped too.
+    revision = f"{REVISION} damaged" if settings.skip_unreadable else REVISION
+    recipe = Recipe(DATA.name, revision, {"name": name, **settings.dump()}, scan.fingerprints())
+    return Job(workspace, recipe, (name, f"{format_size(settings.size)}px"), make)
 
 
-def _depth_protocol(name: str, settings: DataSettings, domains: Domains) -> dict[str, Any]:
-    """How depth is scored on this data; empty if it has class labels."""
-    kinds = {domain: depth.kind for domain, samples in domains.items() if (depth := samples[0].depth)}
-    if not kinds:
-        return {}
-    if not all(sample.depth for samples in domains.values() for sample in samples):
-        raise UserError("Some of the images have depth maps and others class labels. Prepare them separately.")
-    if settings.fit != "stretch":
-        raise UserError(f"Depth is scored over the whole image, so fit cannot be {settings.fit}. Use --size WxH.")
-    crop = BENCHMARKS[name].crop if name in BENCHMARKS else "none"
-    return {"crop": crop, "cap": settings.depth_cap, "ground_truth": kinds}
+def training_defaults(name: str, settings: DataSettings) -> dict[str, Any]:
+    return {**(BENCHMARKS[name].defaults if name in BENCHMARKS else {}), **settings.training_defaults}
 
 
-def _write(
-    draft: Draft,
-    name: str,
-    settings: DataSettings,
-    domains: Domains,
-    fingerprints: dict[str, str],
-    depth: dict[str, Any],
-) -> DataSummary:
-    classes = {} if depth else _classes(domains)
+def _say_what_is_kept(origin: Origin, settings: DataSettings, given: Mapping[str, Any]) -> None:
+    defaults = data_settings(origin.name, None, {}).dump()
+    changed = {key: value for key, value in settings.dump().items() if value != defaults.get(key)}
+    kept = [f"{key}={as_written(value)}" for key, value in changed.items() if key not in given]
+    kept += [f"--from {origin.path}"] if origin.path and given["path"] is None else []
+    kept += [f"--lists {origin.lists}"] if origin.lists and given["lists"] is None else []
+    if kept:
+        say(f"As before: {' '.join(kept)}")
+
+
+def _write(draft: Draft, scan: Scan) -> DataSummary:
+    name, settings, domains, depth, classes = scan.name, scan.settings, scan.domains, scan.depth, scan.classes()
     numbers = {key: number for number, key in enumerate(classes)}
     writers = {domain: DomainWriter(draft, settings, f"domain{n}", numbers) for n, domain in enumerate(domains)}
     with track(f"decoding {name}", sum(map(len, domains.values()))) as advance:
@@ -125,7 +106,7 @@ def _write(
         fix = "A domain has no image left." if settings.skip_unreadable else "Or add --set skip_unreadable=true."
         raise UserError("\n  ".join([f"{len(unreadable)} files cannot be read. Replace them. {fix}", *unreadable]))
 
-    entries = {domain: writer.finish(fingerprints[domain]) for domain, writer in writers.items()}
+    entries = {domain: writer.finish(scan.fingerprint(writer.kept)) for domain, writer in writers.items()}
     names, benchmark = list(classes.values()), BENCHMARKS.get(name)
     report = audit(writers, names)
     draft.write(AUDIT, json.dumps(report, indent=1))
@@ -135,7 +116,7 @@ def _write(
         "size": list(settings.size),
         "classes": names,
         "domains": {domain: asdict(entry) for domain, entry in entries.items()},
-        "defaults": {**(benchmark.defaults if benchmark else {}), **settings.training_defaults},
+        "defaults": training_defaults(name, settings),
         "irregularities": benchmark.irregularities(entries) if benchmark else [],
         "skipped": unreadable,
         "findings": findings(report),
@@ -144,12 +125,3 @@ def _write(
         summary["depth"] = depth
         summary["depth_ranges"] = {domain: list(writer.depth_range) for domain, writer in writers.items()}
     return summary
-
-
-def _classes(domains: Domains) -> dict[str, str]:
-    """One spelling of each class, by its key."""
-    spellings = sorted({sample.label for samples in domains.values() for sample in samples})
-    classes = dict(sorted({class_key(label): label for label in spellings}.items()))
-    if len(classes) < 2:
-        raise UserError(f"Training needs at least two classes, and the data has: {listed(classes.values())}.")
-    return classes

@@ -27,7 +27,7 @@ def measure(file: DepthFile, image: str, size: tuple[int, int]) -> Measured:
         encoded = file.encoded()
         metres = decode_depths(encoded, file.per_metre)
     except Unreadable as reason:
-        raise Unreadable(f"its depth map cannot be read: {reason}") from None
+        raise type(reason)(f"its depth map cannot be read: {reason}") from None
     known = metres[metres > 0]
     if not len(known):
         raise Unreadable("its depth map holds no measurement")

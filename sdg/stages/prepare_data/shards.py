@@ -11,11 +11,12 @@ import numpy as np
 
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.tensors import Arrays, write_tensors
-from sdg.datasets.decode import Pixels, Unreadable, decode
+from sdg.datasets.decode import Inaccessible, Pixels, Unreadable, decode
 from sdg.datasets.fingerprint import in_parallel
 from sdg.datasets.prepared import Domain, Split, class_key, content_key, rows_in, scored_rows, shard_name, truth_name
 from sdg.datasets.sample import Sample
 from sdg.datasets.settings import DataSettings
+from sdg.errors import UserError
 from sdg.stages.prepare_data.depth import Measured, measure, pack_truth, shade
 from sdg.stages.prepare_data.split import hold_out
 
@@ -113,6 +114,8 @@ class DomainWriter:
         try:
             pixels = decode(sample.image, self.settings.size, self.settings.fit)
             measured = measure(sample.depth, str(sample.image), self.settings.size) if sample.depth else None
+        except Inaccessible as reason:
+            raise UserError(f"Cannot read {sample.title}: {reason}. Only damaged files can be skipped.") from None
         except Unreadable as reason:
             return str(reason)
         return pixels, content_key(pixels.data), measured

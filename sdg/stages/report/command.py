@@ -45,7 +45,7 @@ def report(store: Store, format: str | None = None, output: StrPath | None = Non
 def _save_mixtures(store: Store, evaluations: Sequence[Artifact], report: Path) -> dict[str, str]:
     """Copies the sheet of the newest run that trained on translations to beside the report."""
     run_files = RunFiles(store)
-    for score in read_scores(evaluations):
+    for score in read_scores(evaluations, store):
         is_translated = "translations" in score.trained["input_settings"]
         if is_translated and (sheet := file_of(run_files.run(score), SAMPLES)):
             name = f"{slug(report.stem)}-{slug(score.method)}.png"

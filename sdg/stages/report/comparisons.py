@@ -56,12 +56,12 @@ class Comparison:
     """Scores of one measure, on the same images, with the same backbone and protocol."""
 
     scores: list[Score]
-    is_superseded: bool = False  # by scores on a later version of the data
 
     def __post_init__(self) -> None:
         first = self.scores[0]
         self.dataset, self.backbone, self.protocol = first.dataset, first.backbone, first.protocol
         self.measure, self.trained_on = _measure(first), first.trained["settings"]["dataset"]
+        self.is_current = first.current
         self.irregularities = sorted({score.irregularities for score in self.scores} - {""})
 
     @property
@@ -71,7 +71,7 @@ class Comparison:
         protocol = "single-source" if count == 1 else self.protocol
         protocol = protocol if protocol in ("single-source", "leave-one-out") else f"{count} sources"
         marks = ["non-standard data"] if self.irregularities else []
-        if self.is_superseded:
+        if not self.is_current:
             marks.append("earlier data")
         measure = MEASURE_NAMES.get(self.measure, self.measure)
         return ", ".join([data, self.backbone, f"{protocol}: {measure}", *marks])
@@ -138,11 +138,7 @@ class Comparison:
 
 def comparisons(scores: Sequence[Score]) -> list[Comparison]:
     groups = grouped(scores, _key)
-    return [
-        Comparison(version, is_superseded=number > 0)
-        for key in sorted(groups)
-        for number, version in enumerate(_by_data_version(groups[key]))
-    ]
+    return [Comparison(version) for key in sorted(groups) for version in _by_data_version(groups[key])]
 
 
 def _measure(score: Score) -> str:
@@ -154,7 +150,7 @@ def _key(score: Score) -> tuple[Any, ...]:
     # Folds belong together only if they divide the same domains.
     domains = tuple(sorted([*sources, score.target])) if score.protocol == "leave-one-out" else ()
     data = (score.dataset, score.trained["settings"]["dataset"], score.backbone, len(sources))
-    return *data, score.metric == PROXY, score.protocol, domains, _measure(score), score.scoring
+    return not score.current, *data, score.metric == PROXY, score.protocol, domains, _measure(score), score.scoring
 
 
 def _by_data_version(scores: list[Score]) -> Iterator[list[Score]]:

@@ -17,10 +17,10 @@ class Contents:
     evaluations: Sequence[Artifact]
     remarks: Sequence[str] = ()  # on the runs that are in no table
     figures: Mapping[str, str] = field(default_factory=dict)  # the caption of each image file beside the report
-    store: Store | None = None  # where the evaluations' runs are
+    store: Store | None = None  # where the evaluations' runs and data are
 
     def comparisons(self) -> list[Comparison]:
-        return comparisons(read_scores(self.evaluations))
+        return comparisons(read_scores(self.evaluations, self.store))
 
     def main_tables(self) -> list[Table]:
         return [Table(comparison) for comparison in self.comparisons() if comparison.measure in MAIN_MEASURES]

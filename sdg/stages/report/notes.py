@@ -19,6 +19,7 @@ SELECTION_RULES = {
     TUNED: "the tuned rule",
 }
 TRANSLATOR_SIZES = ("scale", "width", "blocks", "epochs", "steps", "imported")
+EARLIER = "Trained or scored on a version of the data that is not the current one."
 MEANINGS = {
     PROXY: "A proxy, not a score on a target domain: held-out source images were changed by made-up shifts. "
     "Real shifts may rank the methods differently. A run is not scored on shifts like those that it trains on, "
@@ -39,10 +40,12 @@ def run_notes(comparison: Comparison) -> list[str]:
     sentences = [
         scoring and f"Scored with {scoring}.",
         *(f"Not the standard {comparison.dataset}: {text}." for text in comparison.irregularities),
-        comparison.is_superseded and "Some of the images have changed since; a table above has the newer scores.",
+        not comparison.is_current and EARLIER,
+        *_findings(comparison),
         *_absent_domains(comparison),
         *_training(comparison.columns),
         *_tied_searches(comparison.columns),
+        *_by_sentence({column.label: _translator_flags(column) for column in comparison.columns}),
         *_tuning(comparison.columns),
         *_by_sentence({column.label: _gaps(column, comparison) for column in comparison.columns}),
         *_by_sentence({column.label: _repeats(column) for column in comparison.columns}),
@@ -58,6 +61,12 @@ def _statistics(seeds: int | None) -> str:
     if seeds:
         return f"Mean ± sample deviation over n = {seeds} seeds."
     return "Mean ± sample deviation over n seeds. An average counts only the seeds that have all its cells."
+
+
+def _findings(comparison: Comparison) -> Iterator[str]:
+    """From the newest evaluation, since all of a table's share their images."""
+    for name, findings in EVALUATION.summary(comparison.scores[0].evaluation).get("findings", {}).items():
+        yield from (f"Audit of {name}: {finding}." for finding in findings)
 
 
 def _absent_domains(comparison: Comparison) -> Iterator[str]:
@@ -108,6 +117,11 @@ def _tied_searches(columns: list[Column]) -> list[str]:
         for source, cut, tied in sorted(ties)
         if tied
     ]
+
+
+def _translator_flags(column: Column) -> str:
+    flags = {flag for score in column.kept.values() for flag in score.trained.get("translator_flags", ())}
+    return "; ".join(f"the translation from {flag}" for flag in sorted(flags))
 
 
 def _tuning(columns: list[Column]) -> Iterator[str]:

@@ -1,13 +1,15 @@
 """Evaluations as one tidy table of scores."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.files import value_digest
-from sdg.artifacts.kinds import EVALUATION, ScoredRun
+from sdg.artifacts.kinds import EVALUATION, UNCHECKED, ScoredRun
+from sdg.artifacts.store import Store
 from sdg.settings import as_written
+from sdg.stages.report.currency import current_evaluations, dataset_names
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 PUBLIC_COLUMNS = [
     *("dataset", "method", "backbone", "source", "target", "seed", "metric", "value", "n"),
     *("protocol", "selection", "cut", "variant", "run", "evaluation", "scoring", "irregularities", "tuned"),
+    "current",
 ]
 ACCURACY, PROXY = "accuracy", "proxy_accuracy"
 CONTROL = "erm"  # the method that every other is compared with
@@ -50,6 +53,7 @@ class Score:
     scoring: str  # how depth was scored
     irregularities: str
     tuned: str  # the values that were chosen on source validation
+    current: bool  # whether the run and the scored images are of the current version of their data
 
     @property
     def cell(self) -> Cell:
@@ -71,10 +75,13 @@ class Score:
         return sources | {(self.dataset, name): value for name, value in targets.items()}
 
 
-def read_scores(evaluations: Iterable[Artifact]) -> list[Score]:
-    """Every score, the newest first."""
+def read_scores(evaluations: Iterable[Artifact], store: Store | None) -> list[Score]:
+    """Every score: those of the current data first, and then the newest first."""
     newest_first = sorted(evaluations, key=lambda evaluation: evaluation.manifest.record["finished"], reverse=True)
-    return [score for evaluation in newest_first for score in _scores_of(evaluation)]
+    kept = _without_unchecked(newest_first)
+    names, current = dataset_names(kept), current_evaluations(kept, store)
+    kept.sort(key=lambda evaluation: evaluation not in current)
+    return [score for evaluation in kept for score in _scores_of(evaluation, names[evaluation], evaluation in current)]
 
 
 def tuning_of(evaluation: Artifact) -> dict[str, Any]:
@@ -82,14 +89,14 @@ def tuning_of(evaluation: Artifact) -> dict[str, Any]:
     return evaluation.settings.get("tuning", {})
 
 
-def score_table(evaluations: Iterable[Artifact]) -> "DataFrame":
+def score_table(evaluations: Iterable[Artifact], store: Store) -> "DataFrame":
     from pandas import DataFrame
 
-    return DataFrame(score_rows(read_scores(evaluations)), columns=PUBLIC_COLUMNS)
+    return DataFrame(score_rows(read_scores(evaluations, store)), columns=PUBLIC_COLUMNS)
 
 
 def score_rows(scores: Iterable[Score]) -> list[list[Any]]:
-    """One row per score. When a run met the same images twice, the newer evaluation gives the row."""
+    """One row per score. When a run met the same images twice, the current or newer evaluation gives the row."""
     rows: dict[object, list[Any]] = {}
     for score in scores:
         images = score.fingerprints.get((score.dataset, score.target))
@@ -98,14 +105,26 @@ def score_rows(scores: Iterable[Score]) -> list[list[Any]]:
     return list(rows.values())
 
 
-def _scores_of(evaluation: Artifact) -> Iterator[Score]:
+def _without_unchecked(evaluations: Sequence[Artifact]) -> list[Artifact]:
+    """One that could not look for the run's source images gives way to one that did."""
+
+    def key(evaluation: Artifact) -> str:
+        scored = evaluation.settings["dataset"], evaluation.manifest.record.get("from"), evaluation.recipe.data
+        return value_digest([evaluation.recipe.inputs, *scored])
+
+    checked = {key(evaluation) for evaluation in evaluations if not evaluation.settings.get(UNCHECKED)}
+    return [one for one in evaluations if not (one.settings.get(UNCHECKED) and key(one) in checked)]
+
+
+def _scores_of(evaluation: Artifact, dataset: str, current: bool) -> Iterator[Score]:
     summary = EVALUATION.summary(evaluation)
     run = summary["run"]
     settings, tuning = run["settings"], tuning_of(evaluation)
     configuration = _configuration(run) | _hidden_by(tuning, run)
     shared: dict[str, Any] = {name: settings[name] for name in ("method", "backbone", "seed", "selection")} | {
         "evaluation": evaluation,
-        "dataset": evaluation.settings["dataset"],
+        "dataset": dataset,
+        "current": current,
         "source": ",".join(sorted(settings["source"])),
         "protocol": _protocol(evaluation),
         "cut": run["cut"] or "",

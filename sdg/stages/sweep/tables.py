@@ -74,8 +74,8 @@ def _write_tables(workspace: Workspace, name: str, items: list[WorkItem], result
     evaluations = [found for item in items if item.kind == EVALUATION.name and (found := results[item.id])]
     missing = [f"{item.title} ({item.id})" for item in items if not results[item.id]]
     remarks = [f"Missing, because they or their inputs failed: {listed(missing, 50)}."] if missing else []
-    tables = markdown.render(Contents(evaluations, remarks, figures))
+    tables = markdown.render(Contents(evaluations, remarks, figures, workspace))
     markdown.FORMAT.file.write(folder / f"{name}.md", tables)
-    csv.FORMAT.file.write(folder / f"{name}.csv", csv.render(Contents(evaluations)))
+    csv.FORMAT.file.write(folder / f"{name}.csv", csv.render(Contents(evaluations, store=workspace)))
     say(f"Tables: {folder / name}.md and .csv")
     return tables

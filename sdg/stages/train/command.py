@@ -3,7 +3,7 @@ from typing import Any
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
-from sdg.artifacts.kinds import RUN, SAMPLES, SEARCH, RunSummary
+from sdg.artifacts.kinds import RUN, SAMPLES, SEARCH, TRANSLATOR, RunSummary
 from sdg.artifacts.manifest import Recipe
 from sdg.core.method import Method, MethodSettings
 from sdg.display.progress import say
@@ -105,6 +105,7 @@ def _train(
         "temperature": write_model(draft, method.eval().network, sources, plan.data.dataset),
         "cut": plan.settings.cut,
         "tied_cuts": SEARCH.summary(search).get("tied", []) if search else [],
+        "translator_flags": [flag for translator in translators for flag in TRANSLATOR.summary(translator)["flags"]],
         "departures": plan.changed,
         "input_settings": input_settings,
         "needs_cut": plan.settings.needs_cut,

@@ -14,7 +14,8 @@ from PIL import Image
 
 from sdg.artifacts.tensors import write_tensors
 from sdg.datasets.benchmarks import pacs
-from sdg.datasets.prepared import Dataset, Split, find_dataset, rows_in
+from sdg.datasets.prepared import Dataset, Split, rows_in
+from sdg.datasets.versions import find_dataset
 from sdg.errors import SdgError, UserError
 from sdg.stages.prepare_data.command import prepare_data
 from tests.support import write_images

@@ -12,7 +12,7 @@ _OPENING = "dataset,method,backbone,source,target,seed,metric,value,n,protocol,"
 def render(contents: Contents) -> str:
     for remark in contents.remarks:  # a CSV cannot hold them
         say(remark)
-    return csv_rows([PUBLIC_COLUMNS, *sorted(score_rows(read_scores(contents.evaluations)))])
+    return csv_rows([PUBLIC_COLUMNS, *sorted(score_rows(read_scores(contents.evaluations, contents.store)))])
 
 
 FORMAT = TextFormat(render, (".csv",), OutputKind("a CSV report", opens_with(_OPENING)))
