@@ -126,6 +126,17 @@ def test_an_older_version_never_stands_in_for_a_deleted_one(shapes, images):
         api.train(**QUICK)
 
 
+def test_a_root_of_the_first_release_keeps_its_current_version_and_settings(workspace, images):
+    first = api.prepare_data("shapes", images, size=24, flip=False)
+    api.prepare_data("shapes", images, size=32)
+    first.folder.with_name("current.json").unlink()
+    first.folder.with_name("latest").write_text(first.folder.name)
+    assert data_for(workspace, preset(size=24), None, None, dry_run=False).artifact.id == first.id
+    with pytest.raises(UserError, match="not recorded whether shapes had --lists"):
+        data_for(workspace, preset(size=16), None, None, dry_run=False)
+    assert api.prepare_data("shapes", images).id == first.id
+
+
 def test_a_replay_on_changed_images_is_refused(shapes, images):
     run = api.train(**QUICK)
     manifest = run.folder / "manifest.yaml"

@@ -181,6 +181,7 @@ def test_a_full_disk_at_each_write_is_explained_and_the_same_command_then_finish
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         os.replace(partial, path)  # noqa: PTH105
 
+    sdg(MAKERS["data"])  # the data set now comes from this copy of the images
     made = [folders[kind], *([folders["translations"]] if kind == "train" else [])]
     unbroken, failed = {path: content for folder in made for path, content in contents(folder).items()}, []
     for folder in made:

@@ -64,7 +64,8 @@ def find_origin(name: str, current: Current | None, path: StrPath | None, lists:
 
     if path is None and current and current.path and not current.stamp:
         raise UserError(f"It is not recorded whether {name} had --lists. Give any again, with --from {current.path}.")
-    return Origin(name, chosen(path, current and current.path), chosen(lists, current and current.lists))
+    before = Origin(name, current.path, current.lists) if current else Origin(name)
+    return Origin(name, chosen(path, before.path), chosen(lists, before.lists))
 
 
 def plan_preparation(workspace: Workspace, origin: Origin, scan: Scan) -> Job:

@@ -55,7 +55,7 @@ def test_other_settings_protocols_and_data_are_never_pooled(workspace, record):
     record(10), record(20, seed=1, lr=0.5), record(30, FOLDS[0]), record(40, seed=2, versions={"sketch": "new"})
     text = report(workspace)
     assert text.count("## ") == 3
-    assert text.count("earlier data") == 1
+    assert text.count("earlier data") == 2  # the fold rests on the old sketches too
     assert "erm (lr=0.5)" in text
     assert "±" not in text
 
