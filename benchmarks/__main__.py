@@ -15,7 +15,7 @@ from benchmarks.table import HEADER
 from sdg.core.engine.device import describe_device, select_device
 from sdg.core.precision import resolve_precision
 
-SECTIONS = ("stydesty", "cyclemix", "cyclegan", "augmentation", "prepare", "startup")
+SECTIONS = ("stydesty", "cyclemix", "cyclegan", "augmentation", "prepare", "copies", "startup")
 SECTIONS += ("methods", "commands", "predict", "streaming")
 
 

@@ -16,18 +16,25 @@ def picture(size: tuple[int, int], random: np.random.Generator) -> Image.Image:
 
 
 def write_dataset(folder: Path, count: int, side: int) -> Path:
-    """`domain/class/file`, no two equal. As in PACS, the last domain is black and white PNG and the rest JPEG."""
+    """`domain/class/file`, no two alike. As in PACS, the last domain is black and white PNG and the rest JPEG."""
     random = np.random.default_rng(0)
-    whole = picture((side + 256, side + 256), random)
     for number in range(count):
         domain, label = DOMAINS[number % len(DOMAINS)], CLASSES[number % len(CLASSES)]
         (place := folder / domain / label).mkdir(parents=True, exist_ok=True)
-        top, left = divmod(number % 256**2, 256)
-        part = whole.crop((left, top, left + side, top + side))
+        part = picture((side, side), random)
         if domain == DOMAINS[-1]:
             part.convert("L").point(lambda level: 255 * (level > 110)).save(place / f"{number}.png", compress_level=1)
         else:
             part.save(place / f"{number}.jpg", quality=90)
+    return folder
+
+
+def write_video(folder: Path, count: int, side: int) -> Path:
+    """`class/file`: the frames of a camera that pans by a pixel each time."""
+    scene = picture((side + count, side), np.random.default_rng(0))
+    for number in range(count):
+        (place := folder / CLASSES[2 * number // count]).mkdir(parents=True, exist_ok=True)
+        scene.crop((number, 0, number + side, side)).save(place / f"{number}.jpg", quality=90)
     return folder
 
 

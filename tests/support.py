@@ -49,8 +49,11 @@ def write_images(root, domains=tuple(STYLES), classes=CLASSES, count=8, seed=0):
         for shape, name in enumerate(classes):
             random = np.random.default_rng([seed, zlib.crc32(f"{domain}/{name}".encode())])
             (root / domain / name).mkdir(parents=True, exist_ok=True)
-            for number in range(count):
-                Image.fromarray(draw(shape, style, random)).save(root / domain / name / f"{number}.png")
+            for number, pixels in enumerate([draw(shape, style, random) for _ in range(count)]):
+                # Without blotches, shapes in one place would differ only by noise, and count as copies.
+                blotches = random.normal(0, 10, (6, 6, 1)).repeat(4, 0).repeat(4, 1)
+                image = Image.fromarray((pixels + blotches).clip(0, 255).astype(np.uint8))
+                image.save(root / domain / name / f"{number}.png")
     return root
 
 

@@ -7,6 +7,8 @@ import torch
 
 from sdg.core.data.bank import ImageBank, ShardedArray
 from sdg.core.data.sources import Sources
+from sdg.datasets.benchmarks import BENCHMARKS
+from sdg.datasets.overlap import find_overlap, share_groups, stored_images
 from sdg.datasets.prepared import Dataset, Split, rows_in
 
 
@@ -24,12 +26,15 @@ def load_bank(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], d
 def load_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> Sources:
     bank = load_bank(dataset, domains, size, device)
     indexes = [dataset.index(domain) for domain in domains]
-    labels, splits, keys = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits", "keys"))
+    labels, splits = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits"))
     train, validation = rows_in(splits, Split.TRAIN), rows_in(splits, Split.VALIDATION)
-    # An image or a group can be in both splits, if they were given or if domains share it. It is not validated on.
-    groups = np.concatenate([index.get("groups", index["keys"]) for index in indexes])
-    for marks in (keys, np.where(groups == 0, keys, groups)):
-        validation = validation[~np.isin(marks[validation], marks[train])]
+    # A copy or a group can be in both splits, if they were given or if domains share it. It is not validated on.
+    images = stored_images(dataset, domains)
+    if dataset.name in BENCHMARKS:  # its images are standard, so only equal ones go. Its audit has the other copies
+        is_seen = np.isin(images.keys[validation], images.keys[train]) | share_groups(images, validation, train)
+    else:
+        is_seen = find_overlap(images, validation, train).is_seen
+    validation = validation[~is_seen]
     if dataset.task == "depth":
         return Sources(tuple(domains), (), bank, train, validation)
 

@@ -79,7 +79,7 @@ class Dataset:
         return {name: self.domains[name].fingerprint for name in domains}
 
     def index(self, domain: str) -> Arrays:
-        """For each image its `labels`, `splits`, `keys` that are equal for equal pixels, and `groups` if any."""
+        """For each image its `labels`, `splits`, `keys` (equal for equal pixels), and any `signatures` and `groups`."""
         return map_tensors(self.artifact.file(f"{self.domains[domain].stem}-index.safetensors"))
 
     def file_names(self, domain: str) -> list[str]:

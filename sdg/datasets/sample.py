@@ -1,9 +1,13 @@
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sdg.datasets.decode import Pixels
 from sdg.datasets.ground_truth import DepthFile
-from sdg.datasets.prepared import Split
+from sdg.datasets.prepared import Split, content_key
 from sdg.errors import unknown
 
 SPLIT_NAMES = {
@@ -35,6 +39,11 @@ class Sample:
     @property
     def title(self) -> str:
         return f"{self.domain}/{self.file_name}"
+
+
+def group_keys(samples: Sequence[Sample]) -> NDArray[np.int64]:
+    """Equal for the samples of one group, and 0 for those of none."""
+    return np.fromiter((content_key(sample.group.encode()) if sample.group else 0 for sample in samples), np.int64)
 
 
 def split_named_in(name: str) -> Split | None:

@@ -12,6 +12,7 @@ from sdg.core.engine.loop import Engine
 from sdg.core.engine.settings import EngineSettings
 from sdg.datasets.loading import load_sources, made_up_sources
 from sdg.datasets.prepared import Dataset
+from sdg.display.progress import say
 from sdg.jobs.config import Values
 from sdg.jobs.job import Workspace
 from sdg.jobs.run_engine import seconds_per_step
@@ -52,7 +53,11 @@ class TrainingData:
         return shlex.join(["sdg", name, *options, *data, "--root", str(self.workspace.root)])
 
     def load(self, size: tuple[int, int]) -> Sources:
-        return load_sources(self.dataset, self.domains, size, select_device(self.workspace.device))
+        sources = load_sources(self.dataset, self.domains, size, select_device(self.workspace.device))
+        held_out = sum(self.dataset.domains[name].validation for name in self.domains)
+        if seen := held_out - len(sources.validation):
+            say(f"Left out {seen:,} of the {held_out:,} held-out images: each has a copy or a group in training.")
+        return sources
 
     def estimate(self, name: str, settings: EngineSettings, build: Callable[[Sources], Learner]) -> float:
         """Seconds for all the steps, from timing a few on noise. Runs that cost the same share a measurement."""

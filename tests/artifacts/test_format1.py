@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from PIL import Image
 
 from sdg.artifacts.tensors import map_tensors, read_tensors
 from sdg.datasets.prepared import Dataset
@@ -75,6 +76,15 @@ def test_evaluating_again_gives_the_stored_accuracy(sdg, workspace, old):
     shutil.rmtree(workspace.root / "evaluate")
     again = workspace.open(sdg("evaluate", old["run"].id).folder)
     assert accuracies(again) == {"ink": pytest.approx(accuracies(old["scores"])["ink"])}
+
+
+def test_copies_of_its_images_are_found_without_stored_signatures(sdg, old):
+    dataset = Dataset.of(old["data"])
+    Path(folder := f"new/{dataset.classes[0]}").mkdir(parents=True)
+    assert "signatures" not in dataset.index("chalk")
+    Image.fromarray(dataset.shards("chalk")[0]["images"][0, :, ::-1]).save(f"{folder}/mirrored.png")
+    Image.effect_noise((32, 32), 50).save(f"{folder}/noise.png")
+    assert "Left out 1 of the 2 images" in sdg("evaluate", old["run"].id, "--from new").err
 
 
 def test_the_translator_still_draws_its_cached_translations(workspace, old):

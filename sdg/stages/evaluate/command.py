@@ -21,6 +21,7 @@ from sdg.core.engine.device import describe_device, select_device, synchronize, 
 from sdg.core.networks.architectures import build_network
 from sdg.core.networks.fusion import fuse
 from sdg.core.networks.network import Blueprint
+from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.fingerprint import by_domain, fingerprint
 from sdg.datasets.formats.files import read_files
 from sdg.datasets.prepared import Dataset
@@ -40,7 +41,7 @@ from sdg.stages.evaluate.overlap import unseen_parts
 from sdg.stages.evaluate.proxy import MOST_IMAGES, score_proxy
 from sdg.stages.evaluate.targets import Target
 
-REVISION, PROXY_REVISION = 3, 3
+REVISION, PROXY_REVISION = 4, 4
 
 # Scores the model, writes its files into the draft, and fills in the summary.
 Scorer = Callable[[Draft, Model, EvaluationSummary], None]
@@ -110,13 +111,10 @@ def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: b
         summary["irregularities"] += dataset.irregularities
         summary["findings"] |= _findings(dataset)
         summary["notes"] += _check_decoding(model.decoding, dataset)
-        unseen: Sequence[Target] = targets_in(dataset, targets, model.network)
-        if not is_own:
-            unseen = _unseen(workspace, run, summary, unseen)
+        unseen = _unseen(workspace, run, summary, targets_in(dataset, targets, model.network), dataset)
         if dataset.task == "depth":
-            names = [target.name for target in unseen]
-            summary["scores"] = score_depth(draft, model.network, dataset, names)
-            summary["depth"] = scoring_protocol(dataset, names)
+            summary["scores"] = score_depth(draft, model.network, dataset, unseen)
+            summary["depth"] = scoring_protocol(dataset, [target.name for target in unseen])
         else:
             summary["scores"] = score_targets(draft, model.network, unseen)
 
@@ -196,10 +194,15 @@ def _job(
 
 
 def _unseen(
-    workspace: Workspace, run: Input, summary: EvaluationSummary, targets: Sequence[Target]
+    workspace: Workspace,
+    run: Input,
+    summary: EvaluationSummary,
+    targets: Sequence[Target],
+    dataset: Dataset | None = None,
 ) -> Sequence[Target]:
-    if training := training_data(workspace, run):
-        targets, notes = unseen_parts(targets, training, list(run.recipe.data))
+    if training := dataset if dataset and has_sources_of(run, dataset) else training_data(workspace, run):
+        is_benchmark = dataset is not None and dataset.name in BENCHMARKS
+        targets, notes = unseen_parts(targets, training, list(run.recipe.data), is_benchmark)
     else:
         notes = [f"The run's data is not under {workspace.root}, so these images were not checked for copies of it."]
     summary["notes"] += notes

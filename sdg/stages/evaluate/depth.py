@@ -11,16 +11,16 @@ from torch.nn import functional as F
 
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.kinds import DEPTH_MAPS, IMAGE_SCORES, Measurement
-from sdg.core.data.bank import Rows, to_pixels
+from sdg.core.data.bank import to_pixels
 from sdg.core.networks.network import Network
 from sdg.core.tasks.depth import depth_metrics
 from sdg.datasets.decode import Pixels
-from sdg.datasets.loading import load_bank
-from sdg.datasets.prepared import Dataset, scored_rows
+from sdg.datasets.prepared import Dataset
 from sdg.display.progress import track
 from sdg.display.sheets import sheet
 from sdg.display.spreadsheet import to_csv
 from sdg.errors import UserError
+from sdg.stages.evaluate.targets import Target
 
 NEAREST = 0.001  # metres
 # Top, bottom, left and right, as shares of the truth's height and width.
@@ -29,15 +29,15 @@ DRAWN = 4  # images of each domain in the sheet
 
 
 @torch.inference_mode()
-def score_depth(draft: Draft, network: Network, dataset: Dataset, targets: Sequence[str]) -> list[Measurement]:
+def score_depth(draft: Draft, network: Network, dataset: Dataset, targets: Sequence[Target]) -> list[Measurement]:
     crop, cap = dataset.depth["crop"], dataset.depth["cap"]
     scores: list[Measurement] = []
     tables, images = [], []
-    with track("scoring", sum(dataset.domains[domain].scored for domain in targets)) as advance:
-        for domain in targets:
-            rows, names = scored_rows(dataset.index(domain)["splits"]), dataset.file_names(domain)
+    with track("scoring", sum(len(target.rows) for target in targets)) as advance:
+        for target in targets:
+            domain, rows, names = target.name, target.rows, target.files
             drawn, by_file = rows[:: max(1, len(rows) // DRAWN)][:DRAWN], []
-            for row, image, predicted in _predict(network, dataset, domain, rows):
+            for row, image, predicted in _predict(network, target):
                 truth = torch.tensor(dataset.ground_truth(domain, row), device=predicted.device)
                 if metrics := score_map(predicted, truth, crop, cap):
                     by_file.append({"domain": domain, "file": names[row], **metrics})
@@ -80,9 +80,9 @@ def score_map(predicted: Tensor, truth: Tensor, crop: str, cap: float) -> dict[s
     return {name: value.item() for name, value in depth_metrics(resized[box], counted[box]).items() if len(value)}
 
 
-def _predict(network: Network, dataset: Dataset, domain: str, rows: Rows) -> Iterator[tuple[int, Tensor, Tensor]]:
+def _predict(network: Network, target: Target) -> Iterator[tuple[int, Tensor, Tensor]]:
     """Each row with its image and its (H, W) metres."""
-    for batch in load_bank(dataset, [domain], network.blueprint.size, network.mean.device).batches(rows, network):
+    for batch in target.bank.batches(target.rows, network):
         yield from zip(batch.rows.tolist(), batch.images, network(batch.images)[:, 0], strict=True)
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from sdg.core.data.bank import ImageBank, ShardedArray
+from sdg.datasets.copies import ImageSet, Shard, signatures
 from sdg.datasets.decode import Unreadable
 from sdg.datasets.prepared import content_key, scored_rows
-from sdg.datasets.sample import Sample
+from sdg.datasets.sample import Sample, group_keys
 from sdg.display.progress import track
 from sdg.display.text import printable
 from sdg.errors import UserError
@@ -46,4 +47,5 @@ def _decode(model: Model, name: str, samples: Sequence[Sample], file: Path, unre
             advance()
     bank = ImageBank(ShardedArray([images]), ShardedArray([zeros]), zeros, model.size, model.device)
     files, labels = [sample.file_name for sample in samples], [sample.label for sample in samples]
-    return Target(name, bank, files, labels, keys, scored_rows(np.array([s.splits for s in samples], np.uint8)))
+    stored = ImageSet([Shard.of(images)], keys, signatures(images), group_keys(samples))
+    return Target(name, bank, files, labels, stored, scored_rows(np.array([s.splits for s in samples], np.uint8)))

@@ -1,55 +1,42 @@
-"""Finding a run's training images in data that goes by another name."""
+"""Leaving a run's source images out of its targets."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import product
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch.nn import functional as F
 
-from sdg.datasets.prepared import Dataset, class_key
+from sdg.datasets.copies import ImageSet
+from sdg.datasets.overlap import find_overlap, stored_images
+from sdg.datasets.prepared import Dataset, Split, rows_in
 from sdg.errors import UserError
-from sdg.stages.evaluate.targets import Target, prepared_target
-
-THUMBNAIL = (8, 8)
-SAME_IMAGE = 1 / 255  # the mean difference between thumbnails that resizing stays under
+from sdg.stages.evaluate.targets import Target
 
 
 def unseen_parts(
-    targets: Sequence[Target], training: Dataset, sources: Sequence[str]
+    targets: Sequence[Target], training: Dataset, sources: Sequence[str], is_benchmark: bool = False
 ) -> tuple[list[Target], list[str]]:
-    """The targets without any image of the source domains, and a note on each that lost some."""
-    known = prepared_target(training, sources, THUMBNAIL, torch.device("cpu"))
+    """The targets without what repeats the sources, and a note on each that overlaps them.
+
+    A benchmark's domain is kept whole, so that its score compares with published ones, unless none of it is new.
+    """
+    known, splits = stored_images(training, sources), [training.index(name)["splits"] for name in sources]
+    seen = rows_in(np.concatenate(splits), Split.TRAIN | Split.VALIDATION)  # held-out images choose and calibrate
     kept, notes = [], []
     for target in targets:
-        seen = np.isin(target.keys[target.rows], known.keys) | _are_resized_copies(target, known)
-        if seen.all() or (seen.any() and training.task == "depth"):  # depth is scored by whole domains
-            notes.append(f"Left out {target.name}: {seen.sum():,} of its {len(seen):,} images are source images.")
-            continue
-        if seen.any():
-            notes.append(f"Left out {seen.sum():,} images of {target.name} that are source images.")
-        kept.append(target.without(seen))
+        overlap = find_overlap(ImageSet.join([known, target.stored]), len(known.keys) + target.rows, seen)
+        count, total = overlap.is_seen.sum(), len(target.rows)
+        part = f"{count:,} of the {total:,} images of {target.name}"
+        if count == total:
+            notes.append(f"Left out all of {target.name}: {overlap.reasons}.")
+        elif not count:
+            kept.append(target)
+        elif is_benchmark:
+            kept.append(target)
+            notes.append(f"Kept {part}, as the benchmark has them: {overlap.reasons}.")
+        else:
+            kept.append(target.without(overlap.is_seen))
+            notes.append(f"Left out {part}: {overlap.reasons}.")
     if not kept:
-        raise UserError("These images are the run's source images. Name others with --dataset or --from.")
+        raise UserError(
+            " ".join(["These images repeat the run's source images.", *notes, "Name others with --dataset or --from."])
+        )
     return kept, notes
-
-
-def _are_resized_copies(target: Target, known: Target) -> NDArray[np.bool_]:
-    """Images with a source's class, file name and look. Only those that share a name are read."""
-    sizes = {one.bank.images.shards[0].shape[1:3] for one in (target, known)}
-    rows_by_name: dict[str, list[int]] = {}
-    for row, file in enumerate(known.files if len(sizes) > 1 else ()):  # at one size, the keys are exact
-        rows_by_name.setdefault(class_key(file), []).append(row)
-    pairs = [
-        (row, other) for row in target.rows.tolist() for other in rows_by_name.get(class_key(target.files[row]), ())
-    ]
-    copies = []
-    # At each stored size in turn: at one of them, both sides have lost the same detail.
-    for size, start in product(sizes, range(0, len(pairs), 64)):
-        ours, theirs = np.array(pairs[start : start + 64]).T.copy()
-        first, second = replace(target.bank, size=size).batch(ours), replace(known.bank, size=size).batch(theirs)
-        gaps = F.interpolate(first.images.cpu() - second.images, THUMBNAIL, mode="bilinear", antialias=True)
-        copies += ours[gaps.abs().mean((1, 2, 3)).numpy() < SAME_IMAGE].tolist()
-    return np.isin(target.rows, copies)

@@ -14,7 +14,7 @@ from sdg.artifacts.kinds import Measurement
 from sdg.core.data.shifts import SHIFTS
 from sdg.core.methods import find_method, method_names
 from sdg.core.networks.network import Network
-from sdg.datasets.loading import load_sources
+from sdg.datasets.overlap import find_overlap
 from sdg.datasets.prepared import Dataset, Split, rows_in
 from sdg.errors import UserError
 from sdg.stages.evaluate.classification import score_targets
@@ -39,9 +39,9 @@ class Shifted(Target):
 def score_proxy(
     draft: Draft, network: Network, dataset: Dataset, settings: Mapping[str, Any]
 ) -> tuple[list[Measurement], list[str]]:
-    """The accuracy under each family of shifts, and notes on the families."""
-    held_out, reasons = _held_out(dataset, settings["source"], network.blueprint.size), left_out(settings)
-    notes = [f"Left out {family}: {reason}." for family, reason in reasons.items()]
+    """The accuracy under each family of shifts, and notes on what was left out."""
+    (held_out, notes), reasons = _held_out(dataset, settings["source"], network.blueprint.size), left_out(settings)
+    notes += [f"Left out {family}: {reason}." for family, reason in reasons.items()]
     if _trained_on(settings) is None:
         notes.append(f"sdg does not know which of these shifts {settings['method']} trains on. Discount any it does.")
     families = {f"proxy: {family}": family for family in (CLEAN, *SHIFTS) if family not in reasons}
@@ -70,17 +70,20 @@ def left_out(settings: Mapping[str, Any]) -> dict[str, str]:
     return {family: reasons[family] for family in SHIFTS if family in reasons}
 
 
-def _held_out(dataset: Dataset, sources: list[str], size: tuple[int, int]) -> Target:
+def _held_out(dataset: Dataset, sources: list[str], size: tuple[int, int]) -> tuple[Target, list[str]]:
     """On the CPU, so that the batches and the draws are the same on every device."""
-    cpu = torch.device("cpu")
-    target, loaded = prepared_target(dataset, sources, size, cpu), load_sources(dataset, sources, size, cpu)
-    # A test split counts too, where it does not repeat the training images.
-    test = rows_in(np.concatenate([dataset.index(name)["splits"] for name in sources]), Split.TEST)
-    rows = np.union1d(loaded.validation, test[~np.isin(target.keys[test], target.keys[loaded.train])])
+    target = prepared_target(dataset, sources, size, torch.device("cpu"))
+    splits = np.concatenate([dataset.index(name)["splits"] for name in sources])
+    train = rows_in(splits, Split.TRAIN)
+    held_out = np.setdiff1d(rows_in(splits, Split.VALIDATION | Split.TEST), train)
+    overlap = find_overlap(target.stored, held_out, train)
+    rows, notes = held_out[~overlap.is_seen], []
     if not len(rows):
         raise UserError(
-            "The run was trained on every image, so none is left to score. Give a labelled folder with --from, "
-            "or prepare the data with --set validation=0.1 and train again."
+            "The run was trained on every image, or on its copy or its group, so none is left to score. Give a "
+            "labelled folder with --from, or prepare the data with --set validation=0.1 and train again."
         )
+    if seen := len(held_out) - len(rows):
+        notes.append(f"Left out {seen:,} of the {len(held_out):,} held-out images: {overlap.reasons}.")
     # The keys are hashes, so the smallest make a fair sample.
-    return replace(target, rows=np.sort(rows[target.keys[rows].argsort(kind="stable")[:MOST_IMAGES]]))
+    return replace(target, rows=np.sort(rows[target.stored.keys[rows].argsort(kind="stable")[:MOST_IMAGES]])), notes

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sdg.core.data.bank import ImageBank, Rows
+from sdg.datasets.copies import ImageSet
 from sdg.datasets.loading import load_bank
+from sdg.datasets.overlap import stored_images
 from sdg.datasets.prepared import Dataset, scored_rows
 
 
@@ -20,7 +22,7 @@ class Target:
     # These three have an entry for each row of the bank, except that depth has no class labels.
     files: Sequence[str]
     labels: Sequence[str]
-    keys: NDArray[np.int64]  # equal for equal pixels
+    stored: ImageSet
     rows: Rows  # those that are scored
 
     def images(self, network: nn.Module | None = None) -> Iterator[Tensor]:
@@ -33,7 +35,8 @@ class Target:
 def prepared_target(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> Target:
     """Several domains make one target."""
     indexes = [dataset.index(domain) for domain in domains]
-    labels, splits, keys = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits", "keys"))
+    labels, splits = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits"))
     files = [name for domain in domains for name in dataset.file_names(domain)]
     names = [dataset.classes[label] for label in labels.tolist()] if dataset.classes else []
-    return Target("+".join(domains), load_bank(dataset, domains, size, device), files, names, keys, scored_rows(splits))
+    bank, stored = load_bank(dataset, domains, size, device), stored_images(dataset, domains)
+    return Target("+".join(domains), bank, files, names, stored, scored_rows(splits))

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sdg.datasets.copies import ImageSet, connect, copy_links
 from sdg.datasets.prepared import Split, class_key
-from sdg.datasets.sample import Sample
 from sdg.errors import listed
 from sdg.stages.prepare_data.shards import DomainWriter
 
@@ -20,7 +20,7 @@ _DUPLICATES = {
     "within_a_domain": "Images that occur more than once in a domain",
     "across_domains": "Images that occur in several domains",
     "with_two_labels": "Images that have two labels",
-    "across_splits": "Images that the given splits both train and score on",
+    "across_splits": "Images that are both trained on and held out",
 }
 
 
@@ -54,27 +54,31 @@ def findings(report: Audit) -> list[str]:
 
 
 def _duplicates(writers: Writers) -> dict[str, list[list[str]]]:
+    samples = [sample for writer in writers.values() for sample in writer.kept]
+    is_trained = np.concatenate([writer.index["splits"] for writer in writers.values()]) & np.uint8(Split.TRAIN)
     found: dict[str, list[list[str]]] = {kind: [] for kind in _DUPLICATES}
-    for copies in _copies(writers):
+    for rows in _copies(writers):
+        copies = [samples[row] for row in rows]
         domains = {sample.domain for sample in copies}
-        trained = {sample.domain for sample in copies if Split.TRAIN in sample.splits}
+        trained = {samples[row].domain for row in rows if is_trained[row]}
         holds = {
             "within_a_domain": len(domains) < len(copies),
             "across_domains": len(domains) > 1,
             "with_two_labels": len({class_key(sample.label) for sample in copies}) > 1,
-            "across_splits": any(sample.domain in trained and Split.TRAIN not in sample.splits for sample in copies),
+            "across_splits": any(samples[row].domain in trained and not is_trained[row] for row in rows),
         }
         for kind in filter(holds.get, found):
             found[kind].append([sample.title for sample in copies])
     return found
 
 
-def _copies(writers: Writers) -> Iterable[list[Sample]]:
-    """Each set of samples whose prepared pixels are equal."""
-    keys = np.sort(np.concatenate([writer.index["keys"] for writer in writers.values()]))
-    repeated = keys[1:][keys[1:] == keys[:-1]]
-    sets: dict[int, list[Sample]] = {}
-    for writer in writers.values():
-        for row in np.flatnonzero(np.isin(writer.index["keys"], repeated)):
-            sets.setdefault(writer.keys[row], []).append(writer.kept[row])
+def _copies(writers: Writers) -> Iterable[list[int]]:
+    """Each set of copies, as rows among the samples of all domains."""
+    images = ImageSet.join([writer.stored for writer in writers.values()])
+    domains = np.repeat(np.arange(len(writers)), [len(writer.kept) for writer in writers.values()])
+    links = [copy_links(images, domains), *(writer.links for writer in writers.values())]
+    _, numbers, counts = np.unique(connect(images.keys, np.concatenate(links)), return_inverse=True, return_counts=True)
+    sets: dict[int, list[int]] = {}
+    for row in np.flatnonzero(counts[numbers] > 1).tolist():
+        sets.setdefault(numbers[row], []).append(row)
     return sets.values()

@@ -11,7 +11,7 @@ from sdg.artifacts.kinds import AUDIT, CONTACT_SHEET, DATA, DataSummary
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath, slug
 from sdg.datasets.benchmarks import BENCHMARKS
-from sdg.datasets.origin import REVISION, Origin, Scan
+from sdg.datasets.origin import Origin, Scan
 from sdg.datasets.prepared import Dataset
 from sdg.datasets.settings import DataSettings
 from sdg.datasets.versions import Current, mark_current, read_current
@@ -24,6 +24,7 @@ from sdg.stages.prepare_data.shards import DomainWriter
 from sdg.stages.prepare_data.split import check_groups
 from sdg.stages.prepare_data.summary import contact_sheet, summarise
 
+REVISION = 2  # of what is written. Runs keep their ids, which follow the domains' fingerprints
 NONE = "none"  # as `--from` or `--lists`, it forgets the one that was given before
 
 
@@ -74,9 +75,7 @@ def plan_preparation(workspace: Workspace, origin: Origin, scan: Scan) -> Job:
         return _write(draft, scan)
 
     name, settings = scan.name, scan.settings
-    # Without the suffix, whole files may have been skipped too.
-    revision = f"{REVISION} damaged" if settings.skip_unreadable else REVISION
-    recipe = Recipe(DATA.name, revision, {"name": name, **settings.dump()}, scan.fingerprints())
+    recipe = Recipe(DATA.name, REVISION, {"name": name, **settings.dump()}, scan.fingerprints())
     return Job(workspace, recipe, (name, f"{format_size(settings.size)}px"), make)
 
 
@@ -107,7 +106,9 @@ def _write(draft: Draft, scan: Scan) -> DataSummary:
         fix = "A domain has no image left." if settings.skip_unreadable else "Or add --set skip_unreadable=true."
         raise UserError("\n  ".join([f"{len(unreadable)} files cannot be read. Replace them. {fix}", *unreadable]))
 
-    entries = {domain: writer.finish(scan.fingerprint(writer.kept)) for domain, writer in writers.items()}
+    entries = {
+        domain: writer.finish(scan.fingerprint(writer.kept), name in BENCHMARKS) for domain, writer in writers.items()
+    }
     names, benchmark = list(classes.values()), BENCHMARKS.get(name)
     report = audit(writers, names)
     draft.write(AUDIT, json.dumps(report, indent=1))

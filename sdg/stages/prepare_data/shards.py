@@ -1,5 +1,6 @@
 """Decoding one domain into its shards. One is written while the next is decoded, and memory holds no others."""
 
+import hashlib
 import json
 from array import array
 from collections.abc import Callable, Mapping
@@ -11,10 +12,12 @@ import numpy as np
 
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.tensors import Arrays, write_tensors
+from sdg.datasets.copies import Floats, ImageSet, Numbers, connect, copy_links, signatures
 from sdg.datasets.decode import Inaccessible, Pixels, Unreadable, decode
 from sdg.datasets.fingerprint import in_parallel
+from sdg.datasets.overlap import indexed_images
 from sdg.datasets.prepared import Domain, Split, class_key, content_key, rows_in, scored_rows, shard_name, truth_name
-from sdg.datasets.sample import Sample
+from sdg.datasets.sample import Sample, group_keys
 from sdg.datasets.settings import DataSettings
 from sdg.errors import UserError
 from sdg.stages.prepare_data.depth import Measured, measure, pack_truth, shade
@@ -38,7 +41,11 @@ class DomainWriter:
     shaded: list[Pixels] = field(default_factory=list)  # for depth, the maps that go with the examples
     depth_range: tuple[float, float] = (np.inf, 0.0)
     starts: list[int] = field(default_factory=list)  # the first row of each shard
-    index: Arrays = field(default_factory=dict)
+    signatures: list[Floats] = field(default_factory=list)  # of each shard
+    # `finish` makes these:
+    index: Arrays = field(init=False)
+    stored: ImageSet = field(init=False)
+    links: Numbers = field(init=False)  # between the keys of copies
 
     def add(self, samples: list[Sample], advance: Callable[[int], None]) -> None:
         height, width = self.settings.size
@@ -55,19 +62,21 @@ class DomainWriter:
                 advance(len(part))
             written.result()
 
-    def finish(self, fingerprint: str) -> Domain:
+    def finish(self, fingerprint: str, is_benchmark: bool) -> Domain:
+        """A benchmark's split heeds only equal pixels, so that it stays the one that its figures are measured on."""
         labels = np.fromiter(map(self._label, self.kept), np.int64)
-        keys = np.array(self.keys, np.int64)
-        groups = np.fromiter(
-            (content_key(sample.group.encode()) if sample.group else 0 for sample in self.kept), np.int64
-        )
-        given = np.fromiter((sample.splits for sample in self.kept), np.uint8)
-        splits = hold_out(given, labels, keys, groups, self.settings.validation)
-        self.index = {"labels": labels, "splits": splits, "keys": keys}
+        keys, groups = np.array(self.keys, np.int64), group_keys(self.kept)
+        self.index = {"labels": labels, "keys": keys, "signatures": np.concatenate(self.signatures)}
+        self.index["starts"] = np.array(self.starts, np.int64)
         if groups.any():
             self.index["groups"] = groups
-        if self.shaded:
-            self.index["starts"] = np.array(self.starts, np.int64)
+        self.stored = indexed_images(self.index, self.stem, self.settings.size, self.draft.folder.joinpath)
+        self.links, copy_keys = copy_links(self.stored), keys
+        if len(self.links) and not is_benchmark:  # the same files are then split in another way
+            copy_keys = connect(keys, self.links)
+            fingerprint = hashlib.sha256(fingerprint.encode() + copy_keys.tobytes()).hexdigest()[: len(fingerprint)]
+        given = np.fromiter((sample.splits for sample in self.kept), np.uint8)
+        self.index["splits"] = splits = hold_out(given, labels, copy_keys, groups, self.settings.validation)
         write_tensors(self.draft.folder / f"{self.stem}-index.safetensors", self.index)
         self.draft.write(f"{self.stem}-names.json", json.dumps([sample.file_name for sample in self.kept]))
         train, validation = (len(rows_in(splits, split)) for split in (Split.TRAIN, Split.VALIDATION))
@@ -76,6 +85,8 @@ class DomainWriter:
     def _write(self, files: Mapping[str, Arrays]) -> None:
         for name, arrays in files.items():
             write_tensors(self.draft.folder / name, arrays)
+            if "images" in arrays:
+                self.signatures.append(signatures(arrays["images"]))
 
     def _decode_shard(self, samples: list[Sample], images: Pixels) -> dict[str, Arrays]:
         """The contents of the shard's files, by name."""

@@ -7,11 +7,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from sdg.datasets.copies import Numbers, connect
 from sdg.datasets.prepared import Split, rows_in
 from sdg.datasets.sample import Sample
 from sdg.errors import UserError
-
-Numbers = NDArray[np.int64]
 
 
 def hold_out(
@@ -19,7 +18,7 @@ def hold_out(
 ) -> NDArray[np.uint8]:
     """Move `share` of each class from training to validation, unless the domain came with its own split.
 
-    Copies of an image, and images of a group (0 is none), move together. The order comes from the hashes of the
+    Images with one key, and images of a group (0 is none), move together. The order comes from the hashes of the
     pixels and the groups' names, so it needs no seed, and domains that share groups tend to hold out the same ones.
     """
     rows, splits = rows_in(splits, Split.TRAIN), splits.copy()
@@ -50,20 +49,8 @@ def check_groups(samples: Sequence[Sample]) -> None:
 
 
 def _units(rows: Numbers, keys: Numbers, groups: Numbers) -> Iterator[Numbers]:
-    """The rows, gathered into the sets that equal pixels and shared groups connect."""
-    parent: dict[int, int] = {}
-
-    def root(node: int) -> int:
-        while node in parent:
-            above = parent[node]
-            parent[node] = parent.get(above, above)
-            node = above
-        return node
-
-    for key, name in zip(map(int, keys[groups != 0]), map(int, groups[groups != 0]), strict=True):
-        if (image := root(key)) != (group := root(name)):
-            parent[image] = group
-    roots = np.fromiter(map(root, map(int, keys)), np.int64)
+    """The rows, gathered into the sets that equal keys and shared groups connect."""
+    roots = connect(keys, np.stack([keys, groups], 1)[groups != 0])
     order = np.argsort(roots, kind="stable")
     edges = np.append(np.unique(roots[order], return_index=True)[1], len(rows))
     return (rows[order[start:end]] for start, end in pairwise(edges))

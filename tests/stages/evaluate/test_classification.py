@@ -84,7 +84,7 @@ def test_source_images_in_a_folder_are_left_out_and_counted(workspace, quick_run
     shutil.copy(images / "day" / "bar" / "0.png", images / "fog" / "bar" / "renamed.png")
     result = evaluate(workspace, quick_run, path=images / "fog")
     assert scores(result)["fog"][1] == 24
-    assert "Left out 1 images of fog" in result.summary["notes"][0]
+    assert "Left out 1 of the 25 images of fog" in result.summary["notes"][0]
     with pytest.raises(UserError, match="the run's source images"):
         evaluate(workspace, quick_run, path=images / "day")
 
