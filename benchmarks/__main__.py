@@ -12,6 +12,7 @@ import torch
 
 from benchmarks.bench import Bench
 from benchmarks.table import HEADER
+from sdg.core.engine.allocator import own_process
 from sdg.core.engine.device import describe_device, select_device
 from sdg.core.precision import resolve_precision
 
@@ -19,6 +20,7 @@ SECTIONS = ("stydesty", "cyclemix", "cyclegan", "augmentation", "prepare", "copi
 SECTIONS += ("methods", "commands", "predict", "streaming")
 
 
+@own_process()
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; the default is all")

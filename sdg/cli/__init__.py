@@ -11,6 +11,7 @@ import typer
 
 from sdg.cli import data, reporting, shipping, store, training
 from sdg.cli.options import StrictCommand
+from sdg.core.engine.allocator import own_process
 from sdg.display.terminal import show_message
 from sdg.errors import Paused, SdgError
 
@@ -28,6 +29,7 @@ for module in (data, training, shipping, reporting, store):
     app.add_typer(module.commands)
 
 
+@own_process()
 def main(arguments: list[str] | None = None) -> None:
     # Otherwise the collector searches torch's modules again and again, while they load and at exit.
     gc.set_threshold(50_000)

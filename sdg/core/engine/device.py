@@ -1,18 +1,16 @@
 """Choosing a device, and getting the most from it."""
 
-import ctypes
-import platform
 from typing import TypeVar
 
 import torch
 from torch import nn
 
+from sdg.core.engine.allocator import keep_freed_memory
 from sdg.core.engine.launch import local_rank
 from sdg.core.engine.nvidia import check_usable, visible_cards
 from sdg.core.precision import WITHOUT_FP64
 from sdg.errors import UserError
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 Module = TypeVar("Module", bound=nn.Module)
 
 
@@ -20,7 +18,7 @@ def select_device(name: str | None = None) -> torch.device:
     """The named device, or else the best one. A GPU that is absent or unusable is an error, never a fallback."""
     device = _parse(name)
     if device.type == "cpu":
-        _keep_freed_memory()
+        keep_freed_memory()
     if device.type != "cuda":
         return device
     process = local_rank()
@@ -103,11 +101,3 @@ def _usable_gpu(index: int, name: str | None) -> torch.device:
     if cards := visible_cards():
         check_usable(cards[index])
     return torch.device("cuda", index)
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc returns each large tensor to the kernel, and faults it in again on the next step."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -16,6 +16,7 @@ from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from typing import TYPE_CHECKING, Any
 
+from sdg.core.engine.allocator import own_process
 from sdg.display import progress
 from sdg.errors import Paused, SdgError
 from sdg.jobs.job import Workspace
@@ -98,6 +99,7 @@ def _exit_error(status: int) -> SdgError:
     return SdgError(f"Its process ended: {signal.strsignal(-status) if status < 0 else f'status {status}'}.")
 
 
+@own_process()
 def _serve(connection: Connection) -> None:
     def send(kind: str, content: object) -> None:
         with suppress(ConnectionError):  # with the sweep gone, the work must still be saved

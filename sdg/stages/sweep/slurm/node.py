@@ -7,6 +7,7 @@ from functools import partial
 from time import sleep
 
 from sdg.artifacts.files import write_atomically
+from sdg.core.engine.allocator import own_process
 from sdg.display.progress import say
 from sdg.errors import Paused, SdgError
 from sdg.jobs.job import Workspace
@@ -17,6 +18,7 @@ from sdg.stages.sweep.tables import conclude, results_of
 from sdg.stages.sweep.work_items import WorkItem
 
 
+@own_process()
 def run_item(workspace: Workspace, item: WorkItem, inputs: list[WorkItem], settings: SlurmSettings) -> None:
     """Takes over the signals from submitit, whose handlers ignore SIGTERM and exit in the middle of a step."""
     from submitit import JobEnvironment
