@@ -172,6 +172,7 @@ def sweep(
     source: str | Sequence[str] = (),
     method: str | Sequence[str] = (),
     dry_run: bool = False,
+    allow: str | Sequence[str] = (),
     jobs: int = 1,
     slurm: Mapping[str, Any] | None = None,
     root: StrPath | None = None,
@@ -185,7 +186,7 @@ def sweep(
 
     narrowing = Narrowing.parse({"seeds": list(seeds), "source": source, "method": method})
     workspace = _workspace(root, device, max_minutes)
-    return sweep(workspace, preset, path, lists, narrowing, _values(None, settings), dry_run, jobs, slurm)
+    return sweep(workspace, preset, path, lists, narrowing, _values(None, settings), dry_run, jobs, slurm, allow)
 
 
 def _workspace(root: StrPath | None, device: str | None = None, max_minutes: float | None = None) -> Workspace:
@@ -199,4 +200,4 @@ def _values(config: StrPath | None, settings: dict[str, Any]) -> dict[str, Any]:
     from sdg.jobs.config import gather
 
     given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in settings.items()}
-    return gather(config, ()) | given
+    return gather(config, (), method=given.get("method"), backbone=given.get("backbone")) | given

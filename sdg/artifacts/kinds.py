@@ -15,6 +15,7 @@ SAMPLES, FEATURES = "samples.png", "features.safetensors"
 PREDICTIONS, CLASS_SCORES, MISTAKES = "predictions.csv", "classes.csv", "mistakes.png"
 IMAGE_SCORES, DEPTH_MAPS = "images.csv", "depth.png"
 DECODED_FEATURES = "features.png"
+CODE = "code.zip"
 
 UNCHECKED = "unchecked"  # a setting of an evaluation that was made without the run's source images
 SHARED_WITH_SEARCH = ("backbone", "weights", "size")  # the settings in which a run and its search must agree
@@ -115,7 +116,7 @@ DATA = Kind[DataSummary]("data", (AUDIT, CONTACT_SHEET), r"domain\d+-(names\.jso
 SEARCH = Kind[SearchSummary]("search", (LOG, TRIALS, CUTS_CHART))
 TRANSLATOR = Kind[TranslatorSummary]("translator", (LOG, GENERATORS, SAMPLES))
 TRANSLATIONS = Kind[NoSummary]("translations", numbered_files=r"from\d+-to\d+-\d+\.safetensors")
-RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES))
+RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES, CODE))
 EVALUATION = Kind[EvaluationSummary]("evaluate", (PREDICTIONS, CLASS_SCORES, MISTAKES, IMAGE_SCORES, DEPTH_MAPS))
 INVERSION = Kind[NoSummary]("inversion", (DECODED_FEATURES,))
 

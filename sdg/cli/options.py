@@ -14,7 +14,9 @@ Source = Annotated[str | None, Option(metavar="DOMAINS", help="The domains to tr
 Dataset = Annotated[
     str | None, Option(metavar="NAME", help="A prepared data set. [default: the one that has the source domains]")
 ]
-Backbone = Annotated[str | None, Option(metavar="NAME", help="One of `sdg list backbones`. [default: resnet18]")]
+Backbone = Annotated[
+    str | None, Option(metavar="NAME", help="One of `sdg list backbones`, or FILE.py:CLASS. [default: resnet18]")
+]
 Seed = Annotated[int | None, Option(help="Decides every random draw. [default: 0]")]
 Steps = Annotated[int | None, Option(help="Training iterations.")]
 BatchSize = Annotated[int | None, Option(help="Images per batch, over all the sources.")]

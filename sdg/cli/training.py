@@ -114,6 +114,7 @@ def sweep(
     method: Annotated[str | None, Option(metavar="NAMES", help="Only the runs of these methods.")] = None,
     assignments: o.Assignments = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the work and estimate its time.")] = False,
+    allow: Annotated[str, Option(metavar="FILE:CLASS,...", help="Python code that a dry run may run.")] = "",
     jobs: Annotated[int, Option(metavar="N", help="Jobs at a time on each GPU, or on the CPU.")] = 1,
     slurm: Annotated[bool, Option("--slurm", help="Submit the jobs to Slurm, as --set slurm.NAME=VALUE says.")] = False,
     device: o.Device = None,
@@ -132,8 +133,9 @@ def sweep(
     cluster = {name.removeprefix("slurm."): values.pop(name) for name in list(values) if name.startswith("slurm.")}
     if cluster and not slurm:
         raise UserError("The slurm settings do nothing without --slurm.")
+    submission = cluster if slurm else None
     try:
-        text = sweep(workspace, preset, path, lists, narrowing, values, dry_run, jobs, cluster if slurm else None)
+        text = sweep(workspace, preset, path, lists, narrowing, values, dry_run, jobs, submission, allow)
     except Incomplete as error:
         show(error.tables, end="")
         raise

@@ -1,30 +1,34 @@
 """The base class of training methods. A simple method overrides only `loss`."""
 
+import zlib
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from sdg.core.data.bank import Batch
 from sdg.core.data.colour import with_colours_of
 from sdg.core.data.sources import Sources
+from sdg.core.engine.history import Diverged
 from sdg.core.engine.learner import Learner
 from sdg.core.engine.loop import Engine, Loss
 from sdg.core.engine.optim import Group
-from sdg.core.engine.selection import Rule, measure_batch_norms, selection_for
+from sdg.core.engine.plain_state import has_own_code
+from sdg.core.engine.selection import Rule, learning_norms, measure_batch_norms, selection_for
 from sdg.core.engine.settings import EngineSettings
 from sdg.core.networks.architectures import build_network
 from sdg.core.networks.backbones.spec import Weights
-from sdg.core.networks.network import Blueprint, Head
+from sdg.core.networks.network import Blueprint, Head, Network
 from sdg.core.tasks import TASKS
 from sdg.core.translation.translator import Kind
+from sdg.errors import UserError
 
 SMALL_IMAGE = 64  # below this side, methods take the defaults that suit 32 px images
 
 
 class NetworkSettings(EngineSettings):
     backbone: str = "resnet18"
-    """One of `sdg list backbones`."""
+    """One of `sdg list backbones`, or FILE.py:CLASS."""
     weights: str | None = "pretrained"
     """`pretrained`, `none` for a random start, or a local .safetensors or .pth file."""
     freeze_norms: bool = False
@@ -90,14 +94,27 @@ class Method(Learner):
     def __init__(self, settings: MethodSettings, sources: Sources, weights: Weights | None) -> None:
         super().__init__()
         self.settings, self.sources = settings, sources
-        blueprint = Blueprint(
+        self.blueprint = Blueprint(
             backbone=settings.backbone, size=settings.size, classes=sources.classes, cuts=self.cuts(), head=self.head
         )
-        self.network = build_network(blueprint, weights)
+        self.network = build_network(self.blueprint, weights)
         self.network.frozen_norms = settings.freeze_norms and bool(settings.weights)
-        self.task = TASKS[self.network.backbone.task]
-        self.selection = selection_for(settings.selection, self.network, self.task.criterion, settings.validations)
+        self.task_name = self.network.backbone.task
+        self.task = TASKS[self.task_name]
         self.setup()
+        if not isinstance(self.network, Network) and (settings.cut or settings.freeze_norms):
+            raise UserError(f"{type(self).__name__} replaces `self.network`, so it takes no cut and no freeze_norms.")
+        self.selection = selection_for(settings.selection, self.model, self.task.criterion, settings.validations)
+        self._first_head = self._head_digest()
+
+    @property
+    def model(self) -> nn.Module:
+        """What is validated, averaged and shipped."""
+        return _Predicting(self) if self._overrides("predict") else self.network
+
+    def predict(self, images: Tensor) -> Any:
+        """The logits, or the depth."""
+        return self.network(images)
 
     def cuts(self) -> tuple[str, ...]:
         return (self.settings.cut,) if self.settings.cut else ()
@@ -112,7 +129,7 @@ class Method(Learner):
         return {"model": Group(self.parameters())}
 
     def start(self, engine: Engine) -> None:
-        if self.network.destylizers and self.settings.weights:
+        if isinstance(self.network, Network) and self.network.destylizers and self.settings.weights:
             self.network.match_styles(engine.batch().images)
 
     def step(self, engine: Engine) -> None:
@@ -122,7 +139,7 @@ class Method(Learner):
         return engine.batch()
 
     def loss(self, batch: Batch) -> Loss:
-        return self.task.loss(self.network(self.inputs(batch)), batch.labels)
+        return self.task.loss(self.predict(self.inputs(batch)), batch.labels)
 
     def inputs(self, batch: Batch) -> Tensor:
         """The images that the network is trained on, from which its batch norms are measured again."""
@@ -137,21 +154,64 @@ class Method(Learner):
         return []
 
     def after_step(self, engine: Engine) -> None:
-        self.selection.after_step(self.network, engine.progress)
+        self.selection.after_step(self.model, engine.progress)
 
     def validate(self, engine: Engine) -> dict[str, float]:
         scores = self.score()
-        self.selection.after_validation(self.network, scores)
+        self.selection.after_validation(self.model, scores)
+        # Only these hooks could train the head later. Under fp16, the first steps may be skipped.
+        if not self._overrides("step", "after_step", "validate", "finish") and engine.precision != "fp16":
+            self._check_head()
         return scores
 
     def score(self) -> dict[str, float]:
-        return self.task.validate(self.network, self.sources.validation_batches(self.network))
+        return self.task.validate(self.model, self.sources.validation_batches(self.model))
 
     def finish(self, engine: Engine) -> None:
-        self.selection.apply_to(self.network)
-        if self.selection.averages and not self.network.frozen_norms:
+        self.selection.apply_to(model := self.model)
+        if self.selection.averages:
             # A tenth of the run keeps the cost small, within bounds for very short and very long runs.
             batches = min(500, max(10, self.settings.steps // 10))
+            forward = model.run if isinstance(model, Network) and not learning_norms(model.head) else model
             with engine.autocast():
-                norms = self.network.batch_norms()
-                measure_batch_norms(norms, lambda: self.network.run(self.inputs(self.batch(engine))), batches)
+                measure_batch_norms(learning_norms(model), lambda: forward(self.inputs(self.batch(engine))), batches)
+
+    def check_result(self, engine: Engine) -> None:
+        if not self.model(self.sources.bank.batch(self.sources.train[:2]).images).isfinite().all():
+            raise Diverged("the model's output", engine.step)
+        if not all(each.isfinite().all() for name, each in self.model.named_buffers() if name.endswith("running_var")):
+            raise Diverged("a batch norm's variance", engine.step)
+        self._check_head()
+
+    def _overrides(self, *hooks: str) -> bool:
+        return any(getattr(type(self), hook) is not getattr(Method, hook) for hook in hooks)
+
+    def _check_head(self) -> None:
+        """A method that learns a classifier of its own, and does not say so, would be scored with a random one."""
+        if not self._first_head or self._first_head != self._head_digest():
+            return
+        backbone = {*self.network.parameters()} - {*self.network.head.parameters()}
+        # A head may be fixed on purpose, as long as nothing but the backbone learns.
+        if any(parameter.requires_grad and parameter not in backbone for parameter in self.parameters()):
+            raise UserError(
+                f"{type(self).__name__} does not train `self.network.head`, which is what would be scored. "
+                "Put your classifier there, or override `predict` to give its logits."
+            )
+
+    def _head_digest(self) -> int | None:
+        if not isinstance(model := self.model, Network) or not has_own_code(self):
+            return None
+        return zlib.crc32(b"".join(each.detach().float().cpu().numpy().tobytes() for each in model.head.parameters()))
+
+
+class _Predicting(nn.Module):
+    """A method's `predict` as a module. It shares the method's tensors, but for the selection's copies of them."""
+
+    def __init__(self, method: Method) -> None:
+        super().__init__()
+        self._modules = {name: module for name, module in method._modules.items() if name != "selection"}
+        self._parameters, self._buffers, self.predict = method._parameters, method._buffers, method.predict
+        self._non_persistent_buffers_set, self.training = method._non_persistent_buffers_set, method.training
+
+    def forward(self, images: Tensor) -> Any:
+        return self.predict(images)

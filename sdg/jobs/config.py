@@ -1,6 +1,6 @@
 """Settings as users write them: YAML files and key=value pairs, kept as text until a schema reads them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,19 @@ def gather(config: StrPath | None, assignments: Iterable[str], **flags: Any) -> 
             raise UserError(f"--set takes name=value, not '{assignment}'.")
         pairs.append((name.strip().replace("-", "_"), value.strip()))
     _refuse_repeats(name for name, _ in pairs)
-    return (read_config(config) if config else {}) | dict(pairs)
+    from_file, given = read_config(config) if config else {}, dict(pairs)
+    if unnamed := [f"--{name} {value}" for name, value in code_in(from_file).items() if name not in given]:
+        raise UserError(f"{config} names Python code, which runs only if you name it too. Add {' '.join(unnamed)}")
+    return from_file | given
+
+
+def is_code(name: str) -> bool:
+    """Whether a method or a backbone is in a user's file, as in `noisy.py:Noisy`."""
+    return ":" in name
+
+
+def code_in(values: Mapping[str, Any]) -> dict[str, str]:
+    return {name: str(values[name]) for name in ("method", "backbone") if is_code(str(values.get(name)))}
 
 
 def _refuse_repeats(names: Iterable[str]) -> None:

@@ -1,66 +1,84 @@
-"""Finding a method by name: a built-in one, or `my_module:MyMethod` from a user's own file."""
+"""Finding a method or a backbone by name: a built-in one, or `my_module:MyClass` from a user's own file."""
 
-import hashlib
 import inspect
-import sys
 from dataclasses import dataclass
-from functools import cache
-from importlib.machinery import PathFinder
-from pathlib import Path
-from types import ModuleType
 
-from sdg.artifacts.files import file_digest
 from sdg.core.method import Method
 from sdg.core.methods import find_method
+from sdg.core.networks.backbones import own
 from sdg.errors import UserError, unknown
+from sdg.jobs.config import is_code
+from sdg.jobs.own_code import Code, load_code
+
+OTHER_LIBRARIES_STEPS = ("update", "training_step")  # DomainBed's and Lightning's
+
+
+@dataclass(frozen=True)
+class Own:
+    """A class or a function in a user's file."""
+
+    code: Code
+    member: str
+
+    @property
+    def name(self) -> str:
+        """Without any folder, so that ids do not depend on where the file lies."""
+        return f"{self.code.file.path.stem}:{self.member}"
+
+    @property
+    def path(self) -> str:
+        return f"{self.code.file.path}:{self.member}"
 
 
 @dataclass(frozen=True)
 class NamedMethod:
-    name: str  # without any folder, so that ids do not depend on where the file lies
+    name: str
     method: type[Method]
-    revision: int | str
-    path: str | None = None  # a user's method as FILE:CLASS
+    own: Own | None = None
+
+    @property
+    def revision(self) -> int | str:
+        return f"{self.method.revision}-{self.own.code.digest}" if self.own else self.method.revision
 
 
 def load_method(reference: str) -> NamedMethod:
-    if ":" not in reference:
-        method = find_method(reference)
-        return NamedMethod(reference, method, method.revision)
-    where, _, name = reference.rpartition(":")
-    path = _locate(where)
-    source = path.read_bytes()
-    members = vars(_execute(path, source))
+    if not is_code(reference):
+        return NamedMethod(reference, find_method(reference))
+    found = load_own(reference)
+    members = vars(found.code.module)
     methods = {key: value for key, value in members.items() if isinstance(value, type) and issubclass(value, Method)}
-    if name not in methods:
-        raise unknown(f"method of {path.name}", name, methods)
-    # The file stands for its revision, together with the files of any base classes from outside sdg.
-    bases = [base for base in methods[name].__mro__ if issubclass(base, Method) and base.__module__[:4] != "sdg."]
-    others = [file_digest(file) for base in bases if (file := inspect.getfile(base)) != str(path)]
-    digest = hashlib.sha256(source + "".join(others).encode()).hexdigest()[:10]
-    return NamedMethod(f"{path.stem}:{name}", methods[name], f"{methods[name].revision}-{digest}", f"{path}:{name}")
+    if found.member not in methods:
+        raise unknown(f"method of {found.code.file.path.name}", found.member, methods)
+    _check_hooks(methods[found.member])
+    return NamedMethod(found.name, methods[found.member], found)
 
 
-def _locate(where: str) -> Path:
-    """A .py file, or a module in the current folder or on Python's path."""
-    if where.endswith(".py"):
-        if not Path(where).is_file():
-            raise UserError(f"The method's file {where} does not exist.")
-        return Path(where).resolve()
-    *packages, module = where.split(".")
-    spec = PathFinder.find_spec(module, [str(Path(folder, *packages).resolve()) for folder in (".", *sys.path)])
-    if spec is None or spec.origin is None:
-        raise UserError(f"There is no module '{where}' in this folder or on Python's path. Give FILE.py:CLASS.")
-    return Path(spec.origin)
+def load_backbone(reference: str) -> Own:
+    """From now on, `find_backbone` knows it by its name."""
+    found = load_own(reference)
+    makers = {key: value for key, value in vars(found.code.module).items() if callable(value)}
+    if found.member not in makers:
+        raise unknown(f"backbone of {found.code.file.path.name}", found.member, makers)
+    try:
+        inspect.signature(makers[found.member]).bind()
+    except TypeError:
+        raise UserError(f"{found.name} is called with no arguments. Give them defaults.") from None
+    own.register(found.name, makers[found.member])
+    return found
 
 
-@cache
-def _execute(path: Path, source: bytes) -> ModuleType:
-    """Runs the very bytes that are hashed. Python's own caches can miss an edit."""
-    module = ModuleType(f"sdg_user_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # for the modules beside it
-    exec(compile(source, path, "exec"), vars(module))
-    return module
+def load_own(reference: str) -> Own:
+    where, _, member = reference.rpartition(":")
+    return Own(load_code(where), member)
+
+
+def _check_hooks(method: type[Method]) -> None:
+    """Another library's name for a step would be ignored, and plain ERM trained under the method's name."""
+    functions = dict(inspect.getmembers(method, inspect.isfunction))
+    theirs = {name: each for name, each in functions.items() if not each.__module__.startswith(("sdg.", "torch."))}
+    for hook in theirs.keys() & OTHER_LIBRARIES_STEPS:
+        if "step" not in theirs and not any(hook in theirs[name].__code__.co_names for name in theirs.keys() - {hook}):
+            raise UserError(
+                f"sdg never calls `{hook}`, so {method.__name__} would train without it. Return the loss from "
+                "`loss(self, batch)`, or take the whole step in `step(self, engine)`."
+            )

@@ -11,12 +11,14 @@ from sdg.core.method import Method, MethodSettings
 from sdg.core.networks.backbones import find_backbone
 from sdg.core.networks.backbones.spec import Backbone
 from sdg.errors import UserError, listed, unknown
-from sdg.jobs.config import Values
+from sdg.jobs.config import Values, is_code
+from sdg.jobs.methods import Own, load_backbone
 from sdg.jobs.request import Request
 from sdg.jobs.training_data import TrainingData
 from sdg.models.weights import StartingWeights
 
 S = TypeVar("S", bound=MethodSettings, covariant=True)
+VALIDATED = ("validation", "swad")  # the selections that go by held-out images
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Plan(Generic[S]):
     settings: S
     changed: Values  # the settings that were asked for and are not at their defaults
     weights: Mapping[str, StartingWeights]  # by the setting that names them
+    own_backbone: Own | None = None
 
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, settings=type(self.settings).parse(self.settings.dump() | changes))
@@ -56,6 +59,11 @@ class Plan(Generic[S]):
         self.backbone.check_size(self.settings.backbone, self.settings.size, cuts)
 
     def engine(self, draft: Draft, sources: Sources) -> Engine:
+        if self.settings.selection in VALIDATED and not len(sources.validation):
+            raise UserError(
+                f"selection={self.settings.selection} needs held-out source images, and every one repeats a training "
+                "image or shares its group. Hold out others, or use --set selection=last."
+            )
         draft.record["dataset"] = self.data.dataset.artifact.id
         if paths := {name: str(weights.path) for name, weights in self.weights.items() if weights.path}:
             draft.record["paths"] = paths
@@ -86,7 +94,9 @@ def make_plan(name: str, method: type[Method], schema: type[S], request: Request
     data, asked = request.data, request.settings
     # These two decide which defaults apply to the rest.
     first = MethodSettings.parse({key: asked[key] for key in ("backbone", "size") if key in asked}, data.defaults)
-    backbone = find_backbone(first.backbone)
+    own = load_backbone(first.backbone) if is_code(first.backbone) else None
+    asked = {**asked, "backbone": own.name} if own else asked
+    backbone = find_backbone(own.name if own else first.backbone)
     layers = (backbone.defaults, method.defaults(first.size), data.defaults)
     settings, defaults = schema.parse(asked, *layers), schema.parse({}, *layers).dump()
     changed = {key: value for key, value in settings.dump().items() if (key, value) not in defaults.items()}
@@ -94,7 +104,7 @@ def make_plan(name: str, method: type[Method], schema: type[S], request: Request
     weights = {"weights": StartingWeights(settings.weights, backbone)}
     for key, repository in settings.extra_weights.items():
         weights[key] = StartingWeights(getattr(settings, key), replace(backbone, pretrained=repository), key)
-    plan = Plan(name, method, data, backbone, settings, changed, weights)
+    plan = Plan(name, method, data, backbone, settings, changed, weights, own)
     _check(plan)
     # A backbone that is trained from scratch has no weights, even by the default of `pretrained`.
     return plan if weights["weights"].identity else plan.with_settings(weights=None)
@@ -114,6 +124,6 @@ def _check(plan: Plan[MethodSettings]) -> None:
     if count < 2 and settings.translations_needed:
         raise UserError("Translations need at least 2 source domains, as in --source a,b.")
     held_out = sum(dataset.domains[name].validation for name in plan.data.domains)
-    if settings.selection in ("validation", "swad") and not held_out:
+    if settings.selection in VALIDATED and not held_out:
         raise UserError(f"selection={settings.selection} needs held-out source images, and there are none.")
     plan.check_cuts((settings.cut,) if settings.cut else ())

@@ -18,7 +18,9 @@ from sdg.artifacts.store import Store, StrPath
 from sdg.artifacts.tensors import read_tensors, write_tensors
 from sdg.core.data.sources import Sources
 from sdg.core.engine.device import to_device
+from sdg.core.method import Method
 from sdg.core.networks.architectures import build_network
+from sdg.core.networks.graph import GraphNetwork, Traced
 from sdg.core.networks.network import Blueprint, Network
 from sdg.datasets.prepared import Dataset
 from sdg.errors import UserError
@@ -37,10 +39,11 @@ def read_state(path: Path) -> tuple[dict[str, Tensor], Any]:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}, metadata
 
 
-def write_model(draft: Draft, network: Network, sources: Sources, dataset: Dataset) -> float:
+def write_model(draft: Draft, method: Method, dataset: Dataset, traced: Traced | None) -> float:
     """Calibrates and saves the model of a finished run, and gives its temperature. Called in evaluation mode."""
     decoding = {key: dataset.artifact.settings[key] for key in ("size", "fit")}
-    temperature = _temperature(network, sources)
+    temperature = _temperature(method.model, method.sources)
+    network = GraphNetwork(method.blueprint, *traced) if traced else method.network
     save_model(draft.folder / MODEL, network, decoding, temperature)
     return temperature
 
@@ -48,7 +51,10 @@ def write_model(draft: Draft, network: Network, sources: Sources, dataset: Datas
 def save_model(path: Path, network: Network, decoding: Mapping[str, Any], temperature: float = 1.0) -> None:
     """`decoding` is the size and fit with which the training images were decoded."""
     metadata = {"blueprint": network.blueprint.dump(), "decoding": dict(decoding), "temperature": temperature}
-    write_state(path, network.state_dict(), metadata)
+    if isinstance(network, GraphNetwork):
+        write_state(path, network.weights.state_dict(), metadata | {"graph": network.graph})
+    else:
+        write_state(path, network.state_dict(), metadata)
 
 
 def load_model(path: Path, device: torch.device) -> tuple[Network, dict[str, Any]]:
@@ -57,21 +63,30 @@ def load_model(path: Path, device: torch.device) -> tuple[Network, dict[str, Any
     if "blueprint" not in metadata:
         raise UserError(f"{path} is not a model written by `sdg train`.")
     try:
-        with torch.random.fork_rng(devices=()):  # so that loading leaves the caller's random numbers alone
-            network = build_network(Blueprint.parse(metadata["blueprint"]))
+        network = _network(metadata, tensors)
     except UserError as error:
         reason = str(error).partition(". ")[0].rstrip(".")
         raise UserError(f"{path} holds a network that cannot be built here ({reason}). {_MATCH_VERSIONS}") from None
-    try:
-        network.load_state_dict(tensors)
-    except RuntimeError:
-        name = network.blueprint.backbone
+    except RuntimeError as error:
+        if "state_dict" not in str(error):
+            raise
+        name = metadata["blueprint"]["backbone"]
         raise UserError(f"The weights in {path} do not fit the {name} that is built here. {_MATCH_VERSIONS}") from None
     to_device(network, device).eval().requires_grad_(False)
     if metadata["temperature"] != 1:
         # A hook, so that it holds for a network with any kind of head or forward.
         network.register_forward_hook(partial(_calibrate, metadata["temperature"]))
     return network, metadata["decoding"]
+
+
+def _network(metadata: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Network:
+    blueprint = Blueprint.parse(metadata["blueprint"])
+    if "graph" in metadata:
+        return GraphNetwork(blueprint, metadata["graph"], tensors)
+    with torch.random.fork_rng(devices=()):  # so that loading leaves the caller's random numbers alone
+        network = build_network(blueprint)
+    network.load_state_dict(tensors)
+    return network
 
 
 def find_model(store: Store, reference: StrPath) -> Path:
@@ -96,7 +111,7 @@ def inferring() -> Iterator[None]:
 
 
 @inferring()
-def _temperature(network: Network, sources: Sources) -> float:
+def _temperature(network: nn.Module, sources: Sources) -> float:
     if not sources.classes or not len(sources.validation):
         return 1.0
     rows = sources.validation[:: math.ceil(len(sources.validation) / CALIBRATION_IMAGES)]

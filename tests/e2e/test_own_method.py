@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from sdg.jobs.methods import load_method
+from tests.support import make_engine, make_sources
+
 PAGE = (Path(__file__).parents[2] / "docs" / "own-method.md").read_text()
 EXAMPLE = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
 TRAIN = "train --backbone lenet --source day --steps 3 --batch-size 4 --method"
@@ -31,7 +34,7 @@ def test_settings_are_typed_and_an_edit_makes_a_new_run(sdg, shapes, file):
     assert "'noise' cannot be '-1'" in sdg(TRAIN, "noisy:Noisy --set noise=-1").err
     first = sdg(TRAIN, "noisy:Noisy").folder
     assert sdg(TRAIN, f"{file}:Noisy").folder == first
-    assert sdg("train --config", first / "manifest.yaml").folder == first
+    assert sdg("train --method noisy:Noisy --config", first / "manifest.yaml").folder == first
 
     file.write_text(EXAMPLE.replace("images + self", "images - self"))
     second = sdg(TRAIN, "noisy:Noisy").folder
@@ -57,3 +60,12 @@ def test_a_wrong_name_is_explained(sdg, shapes, file, name, message):
     result = sdg(TRAIN, name)
     assert result.status == 2
     assert message in result.err
+
+
+def test_the_example_shows_the_network_no_new_colour_without_recolour(file):
+    sources, shown = make_sources(count=10), []
+    sources.bank.images.shards[0][..., 1:] = 0
+    engine = make_engine(load_method("noisy:Noisy").method, sources, recolour=False)
+    engine.learner.network.register_forward_pre_hook(lambda _, inputs: shown.append(inputs[0]))
+    engine.take_step()
+    assert (shown[0][:, 1] - shown[0][:, 2]).abs().max() < 1e-5

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Learner(nn.Module):
-    """Whatever changes during training must be a parameter or a buffer: that is all a checkpoint holds."""
+    """In sdg's own, whatever changes during training is a parameter or a buffer. For a user's, see `PlainState`."""
 
     # Neither flag is inherited: any override could make it untrue, so each class sets its own.
     # Steps of one phase do the same operations on the same tensors, so a CUDA graph may replay them.
@@ -56,3 +56,6 @@ class Learner(nn.Module):
 
     def finish(self, engine: "Engine") -> None:
         """Called once after the last step."""
+
+    def check_result(self, engine: "Engine") -> None:
+        """Called last, as `validate` is. No loss has seen the last step's weights, so they may have diverged."""

@@ -1,11 +1,13 @@
 """The engine: batches, precision, gradients, optimiser steps and the log."""
 
+import random
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,11 +20,13 @@ from sdg.core.engine.graphs import graphs_for
 from sdg.core.engine.history import Diverged, History
 from sdg.core.engine.learner import Learner
 from sdg.core.engine.optim import Stepper
+from sdg.core.engine.plain_state import PlainState, has_own_code
 from sdg.core.engine.replay import Feed, Replayer
 from sdg.core.engine.sampler import Sampler
 from sdg.core.engine.scaling import LossScale
 from sdg.core.engine.settings import EngineSettings
 from sdg.core.engine.shared_norm import SharedBatchNorm
+from sdg.core.modes import eval_mode, train_unless_held
 from sdg.core.precision import autocast, resolve_precision
 from sdg.errors import UserError
 
@@ -40,13 +44,14 @@ class Engine:
         self.history = History()
         self.sampler = Sampler(sources, settings.batch_size, settings.balance, settings.seed)
         self.reseed("build")
-        self.learner = build()
-        to_device(self.learner, self.device).train()
+        with self._global_draws("build"):
+            self.learner = build()
+        train_unless_held(to_device(self.learner, self.device))
         self._parameters = list(self.learner.parameters())
         self._steppers = {name: Stepper(group, settings) for name, group in self.learner.groups().items()}
         # One for each group, since the gradients of their losses can be orders of magnitude apart.
         self._scales = {name: LossScale().to(self.device) for name in self._steppers if self.precision == "fp16"}
-        self._learning: Sequence[str] = ()
+        self._plain = PlainState(self.learner, self.device) if has_own_code(self.learner) else None
         if is_split := processes.count() > 1:
             self._check_split()
         self.replayer = Replayer(self, graphs_for(self.device) if self.learner.replayable and not is_split else None)
@@ -90,13 +95,13 @@ class Engine:
     def update(self, groups: str | Sequence[str], loss: Callable[..., Loss], *arguments: Any) -> None:
         """Lower `loss(*arguments)` by one step of the named groups. No other weight gets a gradient."""
         names = (groups,) if isinstance(groups, str) else groups
-        self._learn_only(names)
-        with self.autocast():
-            result = loss(*arguments)
-        terms = {"loss": result} if isinstance(result, Tensor) else result
-        values = torch.stack([value.float() for value in terms.values()])
         scale = self._scales.get(names[0])
-        (scale(values.sum()) if scale else values.sum()).backward()
+        with self._learning_only(names):
+            with self.autocast():
+                result = loss(*arguments)
+            terms = {"loss": result} if isinstance(result, Tensor) else result
+            values = torch.stack([value.float() for value in terms.values()])
+            (scale(values.sum()) if scale else values.sum()).backward()
         values = values.detach()
         if processes.is_splitting():
             processes.average([values, *self._gradients()])
@@ -120,12 +125,19 @@ class Engine:
 
     def advance(self) -> dict[str, float] | None:
         """Take one step, and return the row of the log that it completes, if any."""
+        with self._global_draws(self.step):
+            return self._advance()
+
+    def _advance(self) -> dict[str, float] | None:
         if self.step == 0:
             self.reseed("start")
             self.learner.start(self)
             processes.copy_from_first([*self._parameters, *self.learner.buffers()])
+            self._check_resumable()
         self.take_step()
         self.learner.after_step(self)
+        if self.step == 1:
+            self._check_resumable()
 
         steps, validations = self.settings.steps, self.settings.validations
         validation_due = self.step * validations // steps > (self.step - 1) * validations // steps
@@ -143,17 +155,16 @@ class Engine:
     def finish(self) -> None:
         self.replayer.reset()
         self.reseed("finish")
-        self.learner.finish(self)
+        with self._global_draws("finish"):
+            self.learner.finish(self)
         self._check_weights()
+        with self.evaluating():
+            self.learner.check_result(self)
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        self.learner.eval()
-        try:
-            with torch.no_grad(), self.autocast():
-                yield
-        finally:
-            self.learner.train()
+        with eval_mode(self.learner), torch.no_grad(), self.autocast():
+            yield
 
     def reseed(self, moment: int | str) -> None:
         """Random draws depend on the seed and the moment alone, so no generator state needs saving."""
@@ -168,6 +179,9 @@ class Engine:
             tensors |= {f"optimizer/{group}/{name}": value for name, value in stepper.state().items()}
         for group, scale in self._scales.items():
             tensors |= {f"scale/{group}/{name}": value for name, value in scale.state_dict().items()}
+        if self._plain:
+            loose, values["plain"] = self._plain.state()
+            tensors |= {f"plain/{name}": value for name, value in loose.items()}
         return tensors, values
 
     def restore(self, tensors: Mapping[str, Tensor], values: Mapping[str, Any]) -> None:
@@ -180,11 +194,25 @@ class Engine:
             stepper.restore(under(f"optimizer/{group}/"))
         for group, scale in self._scales.items():
             scale.load_state_dict(under(f"scale/{group}/"), strict=False)  # another card may not have used fp16
+        if self._plain:
+            self._plain.restore(under("plain/"), values["plain"])
         self.step, self.done, self.sampler.drawn = values["step"], values["done"], values["drawn"]
         self.history.restore(values["log"])
 
     def _seed(self, moment: int | str) -> int:
         return zlib.crc32(f"{self.settings.seed}/{moment}".encode())
+
+    @contextmanager
+    def _global_draws(self, moment: int | str) -> Iterator[None]:
+        """Seeds Python's and NumPy's generators, for a user's code, and then gives the host program's back."""
+        pythons, numpys = random.getstate(), np.random.get_state()
+        random.seed(self._seed(f"python/{moment}"))
+        np.random.seed(self._seed(f"numpy/{moment}"))
+        try:
+            yield
+        finally:
+            random.setstate(pythons)
+            np.random.set_state(numpys)
 
     def _gradients(self) -> list[Tensor]:
         return [parameter.grad for parameter in self._parameters if parameter.grad is not None]
@@ -203,12 +231,22 @@ class Engine:
                 f"and it is {self.settings.batch_size}. Change one or the other."
             )
 
-    def _learn_only(self, groups: Sequence[str]) -> None:
-        if groups != self._learning:
-            learning = {id(parameter) for name in groups for parameter in self._steppers[name].parameters}
-            for parameter in self._parameters:
-                parameter.requires_grad_(id(parameter) in learning)
-            self._learning = groups
+    @contextmanager
+    def _learning_only(self, groups: Sequence[str]) -> Iterator[None]:
+        """Freezes the other groups for a while. What the learner has frozen stays so."""
+        learning = {id(parameter) for name in groups for parameter in self._steppers[name].parameters}
+        others = [each for each in self._parameters if each.requires_grad and id(each) not in learning]
+        for parameter in others:
+            parameter.requires_grad = False
+        try:
+            yield
+        finally:
+            for parameter in others:
+                parameter.requires_grad = True
+
+    def _check_resumable(self) -> None:
+        if self._plain:
+            self._plain.check()
 
     def _check_weights(self) -> None:
         for name, parameter in self.learner.named_parameters():

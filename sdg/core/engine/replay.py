@@ -15,6 +15,7 @@ from torch import Tensor
 
 from sdg.core.engine.graphs import Graphs, Work
 from sdg.core.engine.history import History
+from sdg.core.modes import modes_kept
 
 if TYPE_CHECKING:
     from sdg.core.engine.loop import Engine
@@ -102,7 +103,7 @@ class Replayer:
         history, drawn, generator = engine.history, engine.sampler.drawn, torch.get_rng_state()
         engine.history = scratch
         try:
-            with self._feeding(slot_for, capturing=True):
+            with self._feeding(slot_for, capturing=True), modes_kept(engine.learner):
                 replay = graphs.capture(self._plain)
             if len(feeds) < len(slots):
                 raise RuntimeError("steps of one phase differ")
@@ -112,7 +113,7 @@ class Replayer:
             # A capture takes no step, and one that is cut short must leave nothing behind.
             engine.history, engine.sampler.drawn = history, drawn
             torch.set_rng_state(generator)
-            engine.learner.train().zero_grad()
+            engine.learner.zero_grad()
         return Recording(replay, feeds, scratch.pending)
 
     def _replay(self, recording: Recording, slots: list[list[Tensor]]) -> None:

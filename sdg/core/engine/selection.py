@@ -5,6 +5,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 Rule = Literal["last", "validation", "average", "swad"]
 
@@ -166,8 +167,13 @@ def selection_for(rule: Rule, network: nn.Module, criterion: str, validations: i
             return Swad(network, validations)
 
 
+def learning_norms(module: nn.Module) -> list[_BatchNorm]:
+    """The batch norms whose statistics follow the training images."""
+    return [layer for layer in module.modules() if isinstance(layer, _BatchNorm) and layer.training]
+
+
 @torch.no_grad()
-def measure_batch_norms(layers: list[nn.BatchNorm2d], forward: Callable[[], object], batches: int) -> None:
+def measure_batch_norms(layers: list[_BatchNorm], forward: Callable[[], object], batches: int) -> None:
     """Replace the layers' running statistics with their plain mean over that many calls of `forward`."""
     for layer in layers:
         layer.reset_running_stats()

@@ -10,6 +10,7 @@ from sdg.core.data.bank import Batch
 from sdg.core.data.factors import FACTORS, Factor
 from sdg.core.data.shifts import RESTYLING
 from sdg.core.method import Method, MethodSettings
+from sdg.core.modes import eval_mode
 from sdg.core.networks.causal import CausalNetwork
 
 SINGLE_MAGNITUDE = 4 / 30
@@ -43,11 +44,10 @@ class MetaCausal(Method):
 
         # Interventions see the network as prediction will, and leave its batch statistics alone.
         auxiliary = images[count : 2 * count]
-        network.eval()
-        with torch.no_grad():
-            logits = network.head(network.run(auxiliary))
-        blame = network.blame(auxiliary, logits)
-        network.train()
+        with eval_mode(network):
+            with torch.no_grad():
+                logits = network.head(network.run(auxiliary))
+            blame = network.blame(auxiliary, logits)
 
         by_factor = torch.cat([shifted.expand(len(chosen), -1, -1), singles.unflatten(0, chosen.shape)], dim=1)
         shifted, singles = network.mappings(by_factor).tensor_split([count], dim=1)

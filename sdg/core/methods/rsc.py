@@ -8,6 +8,7 @@ from sdg.core.engine import processes
 from sdg.core.engine.loop import Engine
 from sdg.core.method import Method, MethodSettings
 from sdg.core.methods._styles import spatial_cuts
+from sdg.core.modes import eval_mode
 from sdg.settings import Fraction
 
 
@@ -44,9 +45,8 @@ class Rsc(Method):
 
     def challenged_loss(self, batch: Batch, share: float) -> Tensor:
         features = self.network.run(batch.images, until=self.layer)
-        self.network.eval()
-        mask = self.challenge(features.detach(), batch.labels, share)
-        self.network.train()
+        with eval_mode(self.network):
+            mask = self.challenge(features.detach(), batch.labels, share)
         return self.task.loss(self._classify(features * mask), batch.labels)
 
     def challenge(self, features: Tensor, labels: Tensor, share: float) -> Tensor:

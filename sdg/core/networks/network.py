@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 import torch
 from torch import Tensor, nn
 
+from sdg.core.modes import eval_mode
 from sdg.core.networks.adain import Destylizer, Features
 from sdg.core.networks.backbones import find_backbone
 from sdg.core.networks.backbones.spec import Weights
@@ -88,9 +89,8 @@ class Network(nn.Module):
     def outputs_of_blocks(self, images: Tensor) -> dict[str, Any]:
         """What leaves each block in evaluation mode, with no destylizer at work."""
         outputs: dict[str, Features] = {}
-        was_training = self.training
-        self.eval().run(images, between=outputs.setdefault)
-        self.train(was_training)
+        with eval_mode(self):
+            self.run(images, between=outputs.setdefault)
         return outputs
 
     def comparable(self, features: Features, cut: str) -> Features:
@@ -121,8 +121,8 @@ class Network(nn.Module):
                 destylizer.match(features)
             return features
 
-        self.eval().run(images, between=match)
-        self.train()
+        with eval_mode(self):
+            self.run(images, between=match)
 
     def batch_norms(self) -> list[nn.BatchNorm2d]:
         return [layer for layer in self.modules() if isinstance(layer, nn.BatchNorm2d)]

@@ -1,5 +1,6 @@
 """What CycleGAN and StarGAN training share: settings, the held-out cycle error, and the checks for failure."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
@@ -11,6 +12,7 @@ from torch.nn import functional as F
 
 from sdg.core.data.colour import grey
 from sdg.core.data.sources import Sources
+from sdg.core.engine.history import Diverged
 from sdg.core.engine.learner import Learner
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.settings import EngineSettings
@@ -69,6 +71,10 @@ class Gan(Learner):
     def validate(self, engine: Engine) -> dict[str, float]:
         errors = [F.l1_loss(back, images) for images, _, back in round_trips(self.translator, self.sources).values()]
         return {"cycle_error": torch.stack(errors).mean().item()}
+
+    def check_result(self, engine: Engine) -> None:
+        if not math.isfinite(engine.history.rows[-1]["validation/cycle_error"]):
+            raise Diverged("the cycle error", engine.step)
 
 
 def held_out(sources: Sources, domain: str) -> Tensor:

@@ -1,7 +1,7 @@
 """From the preset to the tables: plan, estimate, then run here or submit to Slurm."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,14 @@ from sdg.display.progress import duration, say
 from sdg.display.text import aligned
 from sdg.errors import Paused, SdgError, UserError
 from sdg.jobs.job import Workspace
+from sdg.settings import split_commas
 from sdg.stages.sweep.data import data_for
 from sdg.stages.sweep.estimate import time_items, time_to_finish
 from sdg.stages.sweep.local.dispatcher import Dispatcher
 from sdg.stages.sweep.local.live_table import live_table
 from sdg.stages.sweep.local.slots import Slot, parallelism, slots_for
 from sdg.stages.sweep.local.worker import Worker
+from sdg.stages.sweep.own_code import check_allowed, keep_code
 from sdg.stages.sweep.plan import plan
 from sdg.stages.sweep.preset import Narrowing, Preset, load_preset
 from sdg.stages.sweep.slurm.settings import SlurmSettings
@@ -38,6 +40,7 @@ def sweep(
     dry_run: bool = False,
     jobs: int = 1,
     slurm: Mapping[str, Any] | None = None,
+    allow: str | Sequence[str] = (),
 ) -> str:
     """The sweep's tables as Markdown or, for a dry run, its list of jobs. Nothing, if Slurm has the work in hand."""
     if local_rank() is not None:
@@ -47,6 +50,8 @@ def sweep(
             "Sweeps need Linux or macOS. On Windows, run sdg in WSL 2 (`wsl --install`), which can use the GPU too."
         )
     preset, name = load_preset(reference), slug(Path(reference).stem)
+    if dry_run:
+        check_allowed(preset, [*split_commas(allow), *(narrowing.method if narrowing else ())])
     if slurm is not None and jobs != 1:
         raise UserError("--jobs is for this machine. Under Slurm, use --set slurm.parallel=N.")
     cluster = None if slurm is None else SlurmSettings.of(slurm, workspace.device)
@@ -60,6 +65,8 @@ def sweep(
     check_tables(workspace, tables)
     dataset = data_for(workspace, preset, path, lists, dry_run)
     items = plan(workspace, preset, dataset, narrowing, overrides)
+    if not dry_run:
+        keep_code(workspace, name, items)
     results = results_of(workspace, items)
     waiting = [item for item in items if not item.is_settled(results)]
     count, failures = f"{len(waiting)} of {len(items)} jobs to run", dict[str, SdgError]()

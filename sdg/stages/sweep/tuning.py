@@ -90,7 +90,8 @@ class Choice(WorkItem):
 
 def _rank(run: Artifact, criterion: str) -> list[float]:
     """A small validation set gives many ties, which the loss settles."""
-    scores = RUN.summary(run)["validation"]
+    if not (scores := RUN.summary(run)["validation"]):
+        raise UserError("Tuning needs held-out source images, and every one repeats a training image. Add others.")
     if not scores:
         raise UserError(f"{run.folder} has no score on held-out source images, so there is nothing to choose by.")
     return [-math.inf if math.isnan(value) else value for value in (scores[criterion], -scores["loss"])]

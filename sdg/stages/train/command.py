@@ -3,18 +3,20 @@ from typing import Any
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
-from sdg.artifacts.kinds import RUN, SAMPLES, SEARCH, TRANSLATOR, RunSummary
+from sdg.artifacts.kinds import CODE, RUN, SAMPLES, SEARCH, TRANSLATOR, RunSummary
 from sdg.artifacts.manifest import Recipe
 from sdg.core.method import Method, MethodSettings
 from sdg.display.progress import say
 from sdg.errors import UserError
 from sdg.jobs.job import Input, Job, Workspace
 from sdg.jobs.methods import load_method
+from sdg.jobs.own_code import archive
 from sdg.jobs.plan import Plan, make_plan
 from sdg.jobs.request import Request
 from sdg.jobs.run_engine import run_engine
 from sdg.jobs.training_data import TrainingData
 from sdg.models.file import write_model
+from sdg.models.own_model import graph_of
 from sdg.stages.train.recommend import recommend
 from sdg.stages.train.samples import write_features, write_samples
 from sdg.stages.train.searches import find_search
@@ -51,13 +53,16 @@ def _job(request: Request, supplier: Supplier) -> Job:
     plan = make_plan(found.name, found.method, found.method.Settings, request)
     search = _search(plan, request.search, supplier)
     translators = _translators(plan, request.translators, supplier)
+    own = {role: each for role, each in {"method": found.own, "backbone": plan.own_backbone}.items() if each}
 
     def make(draft: Draft) -> RunSummary:
+        if own:
+            draft.write(CODE, archive({role: each.code for role, each in own.items()}))
         # A sweep plans its inputs before they exist. By now they do.
         finished = [Artifact(translator.folder) for translator in translators]
         summary = _train(plan, Artifact(search.folder) if search else None, finished, draft, job.title)
-        if found.path:
-            draft.record.setdefault("paths", {})["method"] = found.path
+        for role, each in own.items():
+            draft.record.setdefault("paths", {})[role] = each.path
         return summary
 
     def estimate() -> float:
@@ -68,9 +73,8 @@ def _job(request: Request, supplier: Supplier) -> Job:
 
     inputs = {"search": search.id} if search else {}
     inputs |= {f"translators.{number}": translator.id for number, translator in enumerate(translators)}
-    recipe = Recipe(
-        RUN.name, found.revision, {"method": found.name, **plan.for_recipe()}, plan.data.fingerprints, inputs
-    )
+    revision = f"{found.revision}-{plan.own_backbone.code.digest}" if plan.own_backbone else found.revision
+    recipe = Recipe(RUN.name, revision, {"method": found.name, **plan.for_recipe()}, plan.data.fingerprints, inputs)
     location = (*plan.data.location, plan.settings.backbone, found.name, f"seed{plan.settings.seed}")
     job = Job(plan.data.workspace, recipe, location, make, estimate)
     return job
@@ -92,6 +96,7 @@ def _train(
     engine = plan.engine(draft, sources)
     method = engine.learner
     assert isinstance(method, Method)
+    graph_of(method)  # a model that cannot be stored is refused before it is trained
     write_samples(draft, engine, method)
     say(f"What it trains on: {draft.folder / SAMPLES}")
     run_engine(engine, draft, plan.data.workspace, title)
@@ -102,7 +107,7 @@ def _train(
         validation = method.score()
     return {
         "validation": validation,
-        "temperature": write_model(draft, method.eval().network, sources, plan.data.dataset),
+        "temperature": write_model(draft, method.eval(), plan.data.dataset, graph_of(method)),
         "cut": plan.settings.cut,
         "tied_cuts": SEARCH.summary(search).get("tied", []) if search else [],
         "translator_flags": [flag for translator in translators for flag in TRANSLATOR.summary(translator)["flags"]],
@@ -116,6 +121,8 @@ def _train(
 def _search(plan: Plan[MethodSettings], named: str | None, supplier: Supplier) -> Input | None:
     if named and plan.settings.cut:
         raise UserError("Give either --cut or a search, not both.")
+    if named or (plan.settings.needs_cut and not plan.settings.cut):
+        plan.possible_cuts()  # a backbone that has none is refused here, and not looked up again by a search
     if named:
         return supplier.search(plan) if named == "auto" else find_search(plan, named)
     return supplier.search(plan) if plan.settings.needs_cut and not plan.settings.cut else None

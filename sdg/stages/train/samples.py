@@ -10,6 +10,7 @@ from sdg.core.data.augment import augment
 from sdg.core.data.bank import to_pixels
 from sdg.core.engine.loop import Engine
 from sdg.core.method import Method
+from sdg.core.networks.network import Network
 from sdg.display.sheets import sheet
 
 SHOWN, EMBEDDED = 10, 256
@@ -28,7 +29,7 @@ def write_samples(draft: Draft, engine: Engine, method: Method) -> None:
 def write_features(draft: Draft, engine: Engine, method: Method) -> None:
     """Feature vectors of some training images and of the method's version of each, for the report's t-SNE."""
     sources, columns = engine.sources, dict[str, list[torch.Tensor]]()
-    if not sources.classes:
+    if not sources.classes or not isinstance(method.network, Network):
         return
     engine.reseed("features")
     rows = np.random.default_rng(0).permutation(sources.train)[:EMBEDDED]

@@ -114,3 +114,20 @@ def test_divergence_keeps_the_last_good_checkpoint(workspace, shapes, monkeypatc
     with pytest.raises(SdgError, match="diverged"):
         train(workspace, QUICK | {"lr": 1e12, "steps": 30})
     assert [(folder / "checkpoint.safetensors").exists() for folder in workspace.folders("train")] == [True]
+
+
+@pytest.mark.parametrize("validation", [0, 0.2])
+def test_a_blow_up_on_the_last_step_is_divergence(sdg, images, validation):
+    sdg("prepare-data shapes --size 24 --from", images, f"--set validation={validation}")
+    result = sdg("train --backbone lenet --source day --steps 1 --batch-size 4 --set lr=1e20")
+    assert result.status == 1 and "Training diverged" in result.err
+
+
+@pytest.mark.parametrize("rule", ["validation", "swad"])
+def test_selection_is_refused_when_every_held_out_image_repeats_a_training_one(sdg, images, tmp_path, rule):
+    for domain, other in (("day", "fog"), ("fog", "day")):
+        shutil.copytree(images / domain, tmp_path / "twice" / domain / "train")
+        shutil.copytree(images / other, tmp_path / "twice" / domain / "val")
+    sdg("prepare-data twice --size 24 --from", tmp_path / "twice")
+    result = sdg(f"train --backbone lenet --source day,fog --steps 2 --batch-size 4 --set selection={rule}")
+    assert result.status == 2 and "selection=last" in result.err

@@ -1,6 +1,6 @@
 """The backbones, by name."""
 
-from sdg.core.networks.backbones import timm_models
+from sdg.core.networks.backbones import own, timm_models
 from sdg.core.networks.backbones.lenet import LENET
 from sdg.core.networks.backbones.plain import ALEXNET, VGG11
 from sdg.core.networks.backbones.resnet import resnet
@@ -26,7 +26,7 @@ BACKBONES = {
 
 
 def find_backbone(name: str) -> Backbone:
-    if backbone := BACKBONES.get(name) or timm_models.whole_model(name):
+    if backbone := BACKBONES.get(name) or own.LOADED.get(name) or timm_models.whole_model(name):
         return backbone
     error = unknown("backbone", name, BACKBONES | dict.fromkeys(timm_models.similar_names(name)))
-    raise UserError(f"{error} Any timm model works too, with the methods that need no cut.")
+    raise UserError(f"{error} Any timm model works too, and so does FILE.py:CLASS, with the methods that need no cut.")

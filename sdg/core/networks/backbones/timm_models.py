@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sdg.core.modes import eval_mode
 from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
 from sdg.errors import UserError
 from sdg.settings import MAX_SIDE, format_size
@@ -115,8 +116,8 @@ DINOV2 = _vit(
 def _build_whole(name: str, config: Any, size: tuple[int, int], weights: Weights | None) -> Blocks:
     try:
         model = _create(name, weights, img_size=size if config.fixed_input_size else None)
-        with torch.no_grad():
-            model.eval()(torch.zeros(1, 3, *size))
+        with torch.no_grad(), eval_mode(model):
+            model(torch.zeros(1, 3, *size))
     except (AssertionError, RuntimeError, ValueError) as error:
         if "state_dict" in str(error):
             raise
