@@ -104,11 +104,11 @@ class Method(Learner):
         self.setup()
         if not isinstance(self.network, Network) and (settings.cut or settings.freeze_norms):
             raise UserError(f"{type(self).__name__} replaces `self.network`, so it takes no cut and no freeze_norms.")
-        self.selection = selection_for(settings.selection, self.model, self.task.criterion, settings.validations)
+        self.selection = selection_for(settings.selection, self.scored_model, self.task.criterion, settings.validations)
         self._first_head = self._head_digest()
 
     @property
-    def model(self) -> nn.Module:
+    def scored_model(self) -> nn.Module:
         """What is validated, averaged and shipped."""
         return _Predicting(self) if self._overrides("predict") else self.network
 
@@ -154,21 +154,21 @@ class Method(Learner):
         return []
 
     def after_step(self, engine: Engine) -> None:
-        self.selection.after_step(self.model, engine.progress)
+        self.selection.after_step(self.scored_model, engine.progress)
 
     def validate(self, engine: Engine) -> dict[str, float]:
         scores = self.score()
-        self.selection.after_validation(self.model, scores)
+        self.selection.after_validation(self.scored_model, scores)
         # Only these hooks could train the head later. Under fp16, the first steps may be skipped.
         if not self._overrides("step", "after_step", "validate", "finish") and engine.precision != "fp16":
             self._check_head()
         return scores
 
     def score(self) -> dict[str, float]:
-        return self.task.validate(self.model, self.sources.validation_batches(self.model))
+        return self.task.validate(self.scored_model, self.sources.validation_batches(self.scored_model))
 
     def finish(self, engine: Engine) -> None:
-        self.selection.apply_to(model := self.model)
+        self.selection.apply_to(model := self.scored_model)
         if self.selection.averages:
             # A tenth of the run keeps the cost small, within bounds for very short and very long runs.
             batches = min(500, max(10, self.settings.steps // 10))
@@ -177,9 +177,10 @@ class Method(Learner):
                 measure_batch_norms(learning_norms(model), lambda: forward(self.inputs(self.batch(engine))), batches)
 
     def check_result(self, engine: Engine) -> None:
-        if not self.model(self.sources.bank.batch(self.sources.train[:2]).images).isfinite().all():
+        if not self.scored_model(self.sources.bank.batch(self.sources.train[:2]).images).isfinite().all():
             raise Diverged("the model's output", engine.step)
-        if not all(each.isfinite().all() for name, each in self.model.named_buffers() if name.endswith("running_var")):
+        variances = (each for name, each in self.scored_model.named_buffers() if name.endswith("running_var"))
+        if not all(variance.isfinite().all() for variance in variances):
             raise Diverged("a batch norm's variance", engine.step)
         self._check_head()
 
@@ -199,7 +200,7 @@ class Method(Learner):
             )
 
     def _head_digest(self) -> int | None:
-        if not isinstance(model := self.model, Network) or not has_own_code(self):
+        if not isinstance(model := self.scored_model, Network) or not has_own_code(self):
             return None
         return zlib.crc32(b"".join(each.detach().float().cpu().numpy().tobytes() for each in model.head.parameters()))
 

@@ -42,7 +42,7 @@ def read_state(path: Path) -> tuple[dict[str, Tensor], Any]:
 def write_model(draft: Draft, method: Method, dataset: Dataset, traced: Traced | None) -> float:
     """Calibrates and saves the model of a finished run, and gives its temperature. Called in evaluation mode."""
     decoding = {key: dataset.artifact.settings[key] for key in ("size", "fit")}
-    temperature = _temperature(method.model, method.sources)
+    temperature = _temperature(method.scored_model, method.sources)
     network = GraphNetwork(method.blueprint, *traced) if traced else method.network
     save_model(draft.folder / MODEL, network, decoding, temperature)
     return temperature

@@ -22,11 +22,12 @@ CPU = torch.device("cpu")
 @torch.no_grad()
 def graph_of(method: Method) -> Traced | None:
     """None if the blueprint and the weights are enough to build the model again."""
-    if method.model is method.network and not has_own_code(method) and method.blueprint.backbone not in own.LOADED:
+    is_built_in = not has_own_code(method) and method.blueprint.backbone not in own.LOADED
+    if is_built_in and method.scored_model is method.network:
         return None
     images = method.sources.bank.batch(method.sources.train[:3]).images.cpu()
     with eval_mode(method), _on_cpu(method), torch.random.fork_rng(devices=()):
-        if _is_stock(method.model, method.blueprint, images):
+        if _is_stock(method.scored_model, method.blueprint, images):
             return None
         _check_logits(method, images)
         return _checked_graph(method, images)
@@ -49,7 +50,7 @@ def _on_cpu(method: Method) -> Iterator[None]:
 
 
 def _check_logits(method: Method, images: Tensor) -> None:
-    outputs, classes = method.model(images), len(method.blueprint.classes)
+    outputs, classes = method.scored_model(images), len(method.blueprint.classes)
     if classes and getattr(outputs, "shape", None) != (len(images), classes):
         raise UserError(
             f"The model of {type(method).__name__} must give one logit for each of the {classes} classes. "
@@ -76,7 +77,7 @@ def _is_stock(model: nn.Module, blueprint: Blueprint, images: Tensor) -> bool:
 
 
 def _checked_graph(method: Method, images: Tensor) -> Traced:
-    model, blueprint = method.model, method.blueprint
+    model, blueprint = method.scored_model, method.blueprint
     try:
         graph, weights = trace(model, blueprint.size, method.task_name)
         network = GraphNetwork(blueprint, graph, weights)

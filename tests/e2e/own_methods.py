@@ -62,15 +62,15 @@ class WholeNetwork(Method):
 
 class Unscored(Method):
     def setup(self):
-        self.classifier = nn.Linear(self.network.width, len(self.sources.classes))
+        self.model = nn.Linear(self.network.width, len(self.sources.classes))
 
     def loss(self, batch):
-        return self.task.loss(self.classifier(self.network.run(batch.images)), batch.labels)
+        return self.task.loss(self.model(self.network.run(batch.images)), batch.labels)
 
 
 class OwnClassifier(Unscored):
     def predict(self, images):
-        return self.classifier(self.network.run(images))
+        return self.model(self.network.run(images))
 
 
 class Headless(Unscored):

@@ -54,7 +54,7 @@ CASES = {
     "own network": ({"method": "mine:WholeNetwork", "selection": "swad"}, by_network),
     "own classifier": (
         {"method": "mine:OwnClassifier", "selection": "validation"},
-        lambda method, images: method.classifier(method.network.run(images)),
+        lambda method, images: method.model(method.network.run(images)),
     ),
 }
 

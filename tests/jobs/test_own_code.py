@@ -114,3 +114,14 @@ def test_a_dry_run_runs_only_a_file_that_is_named_and_a_sweep_keeps_a_copy(sdg, 
 
     Path("base.py").write_text(FILES["base.py"] + "# A remark.\n")
     assert "0 of 2 jobs to run" in sdg("sweep mine.yaml --dry-run --allow mine:Mine").err
+
+
+def test_a_backbone_is_swept_and_replayed(sdg, workspace, shapes):
+    Path("vendor/net.py").write_text("from torch import nn\ndef flat():\n    return nn.Flatten()\n")
+    Path("net.yaml").write_text(SWEEP.replace('"mine:Mine", backbone: lenet', 'erm, backbone: "vendor/net.py:flat"'))
+    swept = sdg("sweep net.yaml")
+    assert swept.status == 0 and "net:flat" in swept.out and "cannot be timed" not in swept.err
+    [run] = workspace.finished("train")
+    manifest = run.folder / "manifest.yaml"
+    assert f"--backbone {Path('vendor/net.py').resolve()}:flat" in sdg("train --config", manifest).err
+    assert sdg("train --backbone vendor/net.py:flat --config", manifest).folder == run.folder
