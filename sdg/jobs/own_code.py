@@ -22,7 +22,7 @@ from sdg.errors import UserError
 
 
 @dataclass(frozen=True)
-class Source:
+class PythonFile:
     path: Path
     text: bytes
 
@@ -49,19 +49,19 @@ class Source:
 @dataclass(frozen=True)
 class Code:
     module: ModuleType
-    file: Source
-    helpers: Mapping[str, Source]  # by module name
+    file: PythonFile
+    helpers: Mapping[str, PythonFile]  # by module name
 
     @cached_property
     def digest(self) -> str:
-        helpers = {name: ast.unparse(source.tree) for name, source in self.helpers.items()}
+        helpers = {name: ast.unparse(python_file.tree) for name, python_file in self.helpers.items()}
         return value_digest([ast.unparse(self.file.tree), helpers])[:10]
 
     def files(self) -> dict[str, bytes]:
         """Laid out so that the file finds every helper beside it."""
         files = {self.file.path.name: self.file.text}
-        for name, source in self.helpers.items():
-            files[name.replace(".", "/") + ("/__init__.py" if source.is_package else ".py")] = source.text
+        for name, python_file in self.helpers.items():
+            files[name.replace(".", "/") + ("/__init__.py" if python_file.is_package else ".py")] = python_file.text
         return files
 
 
@@ -78,8 +78,8 @@ def load_code(where: str) -> Code:
     """Runs a .py file, or a module in the current folder or on Python's path, unless it has run as it now stands."""
     path = _locate(where)
     code = _loaded.get(path)
-    if code is None or not all(source.is_current() for source in (code.file, *code.helpers.values())):
-        code = _loaded[path] = _run(Source(path, path.read_bytes()))
+    if code is None or not all(python_file.is_current() for python_file in (code.file, *code.helpers.values())):
+        code = _loaded[path] = _run(PythonFile(path, path.read_bytes()))
     _importer.serve(code.helpers)
     return code
 
@@ -88,34 +88,34 @@ class _Importer:
     """Imports the very bytes that were hashed, however late. Python's own caches can miss an edit."""
 
     def __init__(self) -> None:
-        self.sources: dict[str, Source] = {}
+        self.helpers: dict[str, PythonFile] = {}
 
-    def serve(self, sources: Mapping[str, Source]) -> None:
+    def serve(self, helpers: Mapping[str, PythonFile]) -> None:
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
-        for name, source in sorted(sources.items()):
-            if self.sources.get(name) is not source:
-                self.sources[name] = source
+        for name, python_file in sorted(helpers.items()):
+            if self.helpers.get(name) is not python_file:
+                self.helpers[name] = python_file
                 sys.modules.pop(name, None)
                 if parent := sys.modules.get(name.rpartition(".")[0]):  # `from parent import name` looks there first
                     vars(parent).pop(name.rpartition(".")[2], None)
 
     def forget(self) -> None:
-        for name in self.sources:
+        for name in self.helpers:
             sys.modules.pop(name, None)
-        self.sources.clear()
+        self.helpers.clear()
 
     def find_spec(self, name: str, path: object = None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in self.sources or target:  # importlib.reload is asked for the file as it is now
+        if name not in self.helpers or target:  # importlib.reload is asked for the file as it is now
             return None
-        source = self.sources[name]
-        return spec_from_file_location(name, source.path, loader=_Loader(name, source))
+        python_file = self.helpers[name]
+        return spec_from_file_location(name, python_file.path, loader=_Loader(name, python_file))
 
 
 class _Loader(SourceFileLoader):
-    def __init__(self, name: str, source: Source) -> None:
-        super().__init__(name, str(source.path))
-        self.text = source.text
+    def __init__(self, name: str, python_file: PythonFile) -> None:
+        super().__init__(name, str(python_file.path))
+        self.text = python_file.text
 
     def get_code(self, fullname: str) -> CodeType:
         return compile(self.text, self.path, "exec")
@@ -137,7 +137,7 @@ def _locate(where: str) -> Path:
     return Path(spec.origin)
 
 
-def _run(file: Source) -> Code:
+def _run(file: PythonFile) -> Code:
     """Running can show more helpers than reading does, as when a file extends `sys.path`. It then runs again."""
     if str(file.path.parent) not in sys.path:
         sys.path.append(str(file.path.parent))  # for the modules beside it
@@ -149,28 +149,28 @@ def _run(file: Source) -> Code:
         module, before = ModuleType(f"sdg_user_{file.path.stem}"), set(sys.modules)
         module.__file__, sys.modules[module.__name__] = str(file.path), module
         exec(compile(file.text, file.path, "exec"), vars(module))
-        imported = {name: _source_file(name, file.path.parent) for name in sys.modules.keys() - before}
-        known = {name: source.path for name, source in helpers.items()}
+        imported = {name: _own_file(name, file.path.parent) for name in sys.modules.keys() - before}
+        known = {name: python_file.path for name, python_file in helpers.items()}
         found = _helpers(file, known | {name: path for name, path in imported.items() if path} | _bases(module))
         if found.keys() == helpers.keys():
             return Code(module, file, helpers)
         helpers = found
 
 
-def _helpers(file: Source, known: Mapping[str, Path]) -> dict[str, Source]:
+def _helpers(file: PythonFile, known: Mapping[str, Path]) -> dict[str, PythonFile]:
     """Those that are known, and all that they and the file import, in a function or at the top."""
     helpers, waiting = {}, [*known, *_imports("", file)]
     for name in waiting:
-        if name not in helpers and (path := known.get(name) or _source_file(name, file.path.parent)):
-            helpers[name] = Source(path, path.read_bytes())
+        if name not in helpers and (path := known.get(name) or _own_file(name, file.path.parent)):
+            helpers[name] = PythonFile(path, path.read_bytes())
             waiting += _imports(name, helpers[name])
     return helpers
 
 
-def _imports(module: str, source: Source) -> Iterator[str]:
+def _imports(module: str, python_file: PythonFile) -> Iterator[str]:
     """Every name that may be a module, with its parents."""
-    package = module if source.is_package else module.rpartition(".")[0]
-    for node in ast.walk(source.tree):
+    package = module if python_file.is_package else module.rpartition(".")[0]
+    for node in ast.walk(python_file.tree):
         names: Iterable[str] = ()
         if isinstance(node, ast.Import):
             names = [alias.name for alias in node.names]
@@ -182,7 +182,7 @@ def _imports(module: str, source: Source) -> Iterator[str]:
             yield from (".".join(parts[: length + 1]) for length in range(len(parts)))
 
 
-def _source_file(name: str, folder: Path) -> Path | None:
+def _own_file(name: str, folder: Path) -> Path | None:
     """Where a module of the user's own is. None for a library, and for a name that is no module. Nothing is run."""
     top, *rest = name.split(".")
     if top in (*sys.stdlib_module_names, "sdg", "__main__") or top.startswith("sdg_user_"):
