@@ -76,7 +76,7 @@ def test_the_search_and_stydesty_run(name):
     search = run_to_end(make_engine(search_among(cuts), sources, candidates=cuts, **small))
     assert sum(search.learner.probabilities().values()) == pytest.approx(1)
     trial = run_to_end(make_engine(Trial, sources, cut=cuts[0], **small))
-    assert math.isfinite(trial.history.rows[-1]["validation/lines"])
+    assert sum(name.startswith("validation/") for name in trial.history.rows[-1]) == 3
     engine = run_to_end(make_engine("stydesty", sources, cut=cuts[len(cuts) // 2], head_steps=1, **small))
     assert math.isfinite(engine.history.rows[-1]["validation/loss"])
 

@@ -25,11 +25,18 @@ from sdg.core.search.settings import SearchSettings
 MOST_SCORED = 512  # images of a trial, in each style
 CONFIDENCE = 0.95  # that a cut is worse than the best one, below which the two are tied
 
-STYLES: dict[str, Callable[[Tensor], Tensor]] = {
-    "pencil": lambda images: shifts.style(images.cpu(), torch.default_generator).to(images.device),
-    "lines": line_drawing,
-    "flats": flat_colours,
-}
+Redraw = Callable[[Tensor], Tensor]
+
+
+def styles_for(size: tuple[int, int]) -> dict[str, Redraw]:
+    """What stands in for unseen domains. A tiny image has too few pixels to be drawn with lines."""
+    if min(size) < SMALL_IMAGE:
+        return {name: _shift(name) for name in ("colour", "lighting", "noise")}
+    return {"pencil": _shift("style"), "lines": line_drawing, "flats": flat_colours}
+
+
+def _shift(family: str) -> Redraw:
+    return lambda images: shifts.SHIFTS[family](images.cpu(), torch.default_generator).to(images.device)
 
 
 class TrialSettings(SearchSettings):
@@ -76,8 +83,8 @@ class Trial(StylizingMethod):
     def validate(self, engine: Engine) -> dict[str, float]:
         """The task's criterion in each style."""
         engine.reseed("redraw")
-        rows = self._unseen_rows(engine)
-        scores = {name: self.task.validate(self.network, [self._redrawn(rows, draw)]) for name, draw in STYLES.items()}
+        rows, styles = self._unseen_rows(engine), styles_for(self.settings.size)
+        scores = {name: self.task.validate(self.network, [self._redrawn(rows, draw)]) for name, draw in styles.items()}
         return {name: score[self.task.criterion] for name, score in scores.items()}
 
     def _unseen_rows(self, engine: Engine) -> Rows:
@@ -90,7 +97,7 @@ class Trial(StylizingMethod):
         # If there are none, the redrawings of the training images are still new to the network.
         return (unseen if len(unseen) else random.permutation(sources.train))[:MOST_SCORED]
 
-    def _redrawn(self, rows: Rows, draw: Callable[[Tensor], Tensor]) -> Iterator[Batch]:
+    def _redrawn(self, rows: Rows, draw: Redraw) -> Iterator[Batch]:
         for batch in self.sources.bank.batches(rows, self.network):
             with torch.autocast(batch.images.device.type, enabled=False):
                 images = self.restyled(batch.images, draw(batch.images))

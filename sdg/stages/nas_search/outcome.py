@@ -12,7 +12,7 @@ BAR_LENGTH = 30  # characters, for the best score
 def describe(summary: SearchSummary) -> Iterator[str]:
     cut, tied = summary["cut"], ", ".join(summary.get("tied", ()))
     if "scores" in summary:
-        yield f"Mean {summary['criterion']} on held-out source images redrawn in three styles, at {summary['size']} px:"
+        yield f"Mean {summary['criterion']} on held-out source images in three unseen styles, at {summary['size']} px:"
         yield from _score_table(summary).splitlines()
         tie = f"a tie between {tied}, which goes to the earliest within a standard error of the best"
         yield f"Cut: {cut} ({tie if tied else 'clearly the best'})"

@@ -7,7 +7,7 @@ from typing import Any
 
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.kinds import CUTS_CHART, LOG, TRIALS, SearchSummary
-from sdg.core.search.trials import STYLES, TrialSettings, choose, trial_size
+from sdg.core.search.trials import TrialSettings, choose, trial_size
 from sdg.core.tasks import TASKS
 from sdg.jobs.plan import Plan
 from sdg.jobs.run_engine import run_engine
@@ -65,7 +65,7 @@ def _trials(plan: Plan[TrialSettings]) -> list[Plan[TrialSettings]]:
 
 
 def _score(log: list[Row]) -> float:
-    return fmean(log[-1][f"validation/{style}"] for style in STYLES)
+    return fmean(value for name, value in log[-1].items() if name.startswith("validation/"))
 
 
 def _final_loss(logs: list[list[Row]], name: str) -> float:

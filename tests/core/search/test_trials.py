@@ -4,7 +4,7 @@ from scipy import stats
 
 from sdg.core.networks.backbones import BACKBONES
 from sdg.core.search.trials import Trial, TrialSettings, choose, trial_size
-from tests.support import make_engine, run_to_end
+from tests.support import make_engine, make_sources, run_to_end
 
 
 def test_a_clear_winner_is_taken_wherever_it_lies():
@@ -25,6 +25,12 @@ def test_a_trial_is_scored_on_no_image_that_it_trained_on():
     engine.learner.loss = lambda batch: trained.update(batch.rows.tolist()) or loss(batch)
     run_to_end(engine)
     assert set(engine.learner._unseen_rows(engine).tolist()) == set(range(60)) - trained
+
+
+@pytest.mark.parametrize(("side", "style"), [(32, "lighting"), (64, "lines")])
+def test_only_images_that_are_large_enough_are_scored_as_drawings(side, style):
+    engine = run_to_end(make_engine(Trial, make_sources(count=10, side=side), cut="pool1", steps=1, batch_size=2))
+    assert f"validation/{style}" in engine.history.rows[-1]
 
 
 def test_two_candidates_are_compared_as_by_a_paired_t_test():
