@@ -45,9 +45,9 @@ class Scan:
         """One spelling of each class, by its key."""
         if self.depth:
             return {}
-        spellings = sorted({sample.label for samples in self.domains.values() for sample in samples})
+        spellings = sorted({sample.label for samples in self.domains.values() for sample in samples if sample.label})
         classes = dict(sorted({class_key(label): label for label in spellings}.items()))
-        if len(classes) < 2:
+        if len(classes) == 1:
             raise UserError(f"Training needs at least two classes, and the data has: {listed(classes.values())}.")
         return classes
 

@@ -21,10 +21,10 @@ _SPLIT_ENDING = re.compile(rf"(?:^|[_-])({'|'.join(SPLIT_NAMES)})(?:_kfold|[_-]\
 
 @dataclass(slots=True)
 class Sample:
-    """One labelled image, not yet decoded."""
+    """One image, not yet decoded. The images of a domain all have a label, or none has."""
 
     domain: str
-    label: str  # empty for depth
+    label: str | None  # None for an unlabelled image, and empty for depth
     name: str  # what tells it from the others of its domain and class, usually the file's name
     image: str | Pixels  # a file's path, or pixels as (H, W) or (H, W, 3)
     splits: Split = Split.TRAIN
