@@ -13,6 +13,7 @@ TRIALS, CUTS_CHART = "trials.json", "cuts.png"
 MODEL, GENERATORS = "model.safetensors", "translator.safetensors"
 SAMPLES, FEATURES = "samples.png", "features.safetensors"
 PREDICTIONS, CLASS_SCORES, MISTAKES = "predictions.csv", "classes.csv", "mistakes.png"
+REVIEW, SUSPECTS = "review.html", "suspects.csv"
 IMAGE_SCORES, DEPTH_MAPS = "images.csv", "depth.png"
 DECODED_FEATURES = "features.png"
 CODE = "code.zip"
@@ -112,12 +113,14 @@ class EvaluationSummary(TypedDict):
     depth: NotRequired[dict[str, Any]]  # how depth was scored
 
 
+_REVIEWED = (PREDICTIONS, SUSPECTS, REVIEW)
+
 DATA = Kind[DataSummary]("data", (AUDIT, CONTACT_SHEET), r"domain\d+-(names\.json|(index|\d+|truth-\d+)\.safetensors)")
 SEARCH = Kind[SearchSummary]("search", (LOG, TRIALS, CUTS_CHART))
 TRANSLATOR = Kind[TranslatorSummary]("translator", (LOG, GENERATORS, SAMPLES))
 TRANSLATIONS = Kind[NoSummary]("translations", numbered_files=r"from\d+-to\d+-\d+\.safetensors")
-RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES, CODE))
-EVALUATION = Kind[EvaluationSummary]("evaluate", (PREDICTIONS, CLASS_SCORES, MISTAKES, IMAGE_SCORES, DEPTH_MAPS))
+RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES, CODE, *_REVIEWED))
+EVALUATION = Kind[EvaluationSummary]("evaluate", (*_REVIEWED, CLASS_SCORES, MISTAKES, IMAGE_SCORES, DEPTH_MAPS))
 INVERSION = Kind[NoSummary]("inversion", (DECODED_FEATURES,))
 
 _ALL: list[Kind[Any]] = [DATA, SEARCH, TRANSLATOR, TRANSLATIONS, RUN, EVALUATION, INVERSION]

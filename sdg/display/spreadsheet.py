@@ -32,6 +32,11 @@ def as_cell(text: str) -> str:
     return _FORMULA.sub("'", text)
 
 
+def from_cell(cell: str) -> str:
+    """The text without the ' that `as_cell` gave it."""
+    return cell[1:] if cell.startswith("'") and as_cell(cell[1:]) == cell else cell
+
+
 def _with_newlines(text: str) -> str:
     """Rows end in a newline alone. Every second part lies within quotes, and stays as it is."""
     parts = text.split('"')

@@ -1,5 +1,6 @@
 """Text that reads the same on a terminal and in a pipe."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -19,3 +20,9 @@ def file_size(count: int) -> str:
         if count >= unit:
             return f"{count / unit:,.1f} {name}"
     return f"{count / 1000:.1f} kB"
+
+
+def natural_order(text: str) -> list[str | float]:
+    """A sort key under which steps=200 comes before steps=1000."""
+    parts = re.split(r"(\d+(?:\.\d+)?(?:e-\d\d)?)", text)
+    return [float(part) if number % 2 else part for number, part in enumerate(parts)]

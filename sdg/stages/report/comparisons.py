@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from sdg.stages.report.labels import label, named_settings, natural_order
+from sdg.display.text import natural_order
+from sdg.stages.report.labels import label, named_settings
 from sdg.stages.report.published import PublishedColumn, published_columns
 from sdg.stages.report.scores import ACCURACY, CLEAN, CONTROL, DEPTH_METRICS, PROXY, Cell, Score
 

@@ -1,6 +1,5 @@
 """Names for a table's columns: the method, and the settings that set each apart."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -65,9 +64,3 @@ def named_settings(variants: Mapping[str, Score]) -> dict[str, dict[str, Any]]:
         full[key], short[key] = defining[key] | differing, defining[key] | changed
     uses = Counter(label(run.method, short[key]) for key, run in variants.items())
     return {key: short[key] if uses[label(run.method, short[key])] == 1 else full[key] for key, run in variants.items()}
-
-
-def natural_order(text: str) -> list[str | float]:
-    """A sort key under which steps=200 comes before steps=1000."""
-    parts = re.split(r"(\d+(?:\.\d+)?(?:e-\d\d)?)", text)
-    return [float(part) if number % 2 else part for number, part in enumerate(parts)]

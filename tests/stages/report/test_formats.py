@@ -11,7 +11,7 @@ import pytest
 from sdg.errors import UserError
 from sdg.stages.report import formats
 from sdg.stages.report.command import report
-from sdg.stages.report.formats.html.confusion import confusion
+from sdg.stages.report.formats.html.page import read_confusion
 from tests import records
 from tests.records import features, log, png, predictions, record_search
 
@@ -124,7 +124,7 @@ def test_one_run_stands_for_each_column(workspace, record):
 def test_confusion_reads_names_as_text(tmp_path):
     pairs = [("007", "7"), ("007", "007"), ("007", "007"), ("007", "NA"), ("7", "7"), ("=x", "'y")]
     (tmp_path / "p.csv").write_text(predictions(pairs))
-    matrix = confusion(tmp_path / "p.csv")
+    matrix = read_confusion(tmp_path / "p.csv")
     assert sorted(matrix.classes) == ["'y", "007", "7", "=x", "NA"]
     row = dict(zip(matrix.classes, matrix.shares[matrix.classes.index("007")], strict=True))
     assert row == {"007": 50, "7": 25, "NA": 25, "=x": 0, "'y": 0}
@@ -133,7 +133,7 @@ def test_confusion_reads_names_as_text(tmp_path):
 def test_of_345_classes_the_most_confused_are_shown(tmp_path):
     pairs = [(f"c{n}", f"c{(n + step) % 345}") for n in range(345) for step in (0, 1)] + [("c300", "c200")] * 8
     (tmp_path / "p.csv").write_text(predictions(pairs))
-    matrix = confusion(tmp_path / "p.csv")
+    matrix = read_confusion(tmp_path / "p.csv")
     assert (len(matrix.classes), matrix.omitted) == (12, 333)
     row = matrix.shares[matrix.classes.index("c300")]
     assert (row[matrix.classes.index("c200")], row[-1], sum(row)) == (80, 10, 100)

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
 
 from sdg.artifacts.kinds import DEPTH_MAPS, FEATURES, MISTAKES, PREDICTIONS
+from sdg.display.html.confusion import Confusion, confusion
+from sdg.display.spreadsheet import from_cell
 from sdg.stages.report.comparisons import MAIN_MEASURES, MEASURE_NAMES, Comparison
 from sdg.stages.report.format import Contents
 from sdg.stages.report.formats.html import runs, studies
 from sdg.stages.report.formats.html.charts import Figure
-from sdg.stages.report.formats.html.confusion import Confusion, confusion
 from sdg.stages.report.formats.html.runs import Example
 from sdg.stages.report.run_files import RunFiles, file_of
 from sdg.stages.report.scores import ACCURACY, PROXY
@@ -91,7 +95,7 @@ def _training(comparison: Comparison, examples: list[Example], run_files: RunFil
 
 def _predictions(comparison: Comparison, examples: list[Example], close_ups: int) -> Iterator[Part]:
     matrices = [
-        (example.caption, confusion(path))
+        (example.caption, read_confusion(path))
         for example in examples
         if (path := file_of(example.score.evaluation, PREDICTIONS))
     ]
@@ -100,6 +104,11 @@ def _predictions(comparison: Comparison, examples: list[Example], close_ups: int
     yield Gallery("Confusion", explanation, matrices=matrices)
     yield _gallery("Mistakes", "", runs.evaluation_sheets(examples[:close_ups], MISTAKES))
     yield _gallery("Depth maps", "Near is bright.", runs.evaluation_sheets(examples, DEPTH_MAPS))
+
+
+def read_confusion(predictions: Path) -> Confusion:
+    frame = pd.read_csv(predictions, usecols=["label", "predicted"], dtype=str, na_filter=False).map(from_cell)
+    return confusion(frame["label"].tolist(), frame["predicted"].tolist())
 
 
 def _gallery(heading: str, explanation: str, figures: Iterable[Figure]) -> Gallery:
