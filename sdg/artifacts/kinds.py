@@ -52,6 +52,7 @@ class DataSummary(TypedDict):
     findings: list[str]  # of the audit
     depth: NotRequired[dict[str, Any]]  # how depth is scored
     depth_ranges: NotRequired[dict[str, list[float]]]
+    scales: NotRequired[dict[str, dict[str, Any]]]  # the fields of each `Scale`
 
 
 class SearchSummary(TypedDict):

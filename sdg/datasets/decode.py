@@ -1,122 +1,119 @@
 """The one image decoder. Preparation and prediction share it, so a model meets the pixels it was trained on."""
 
-import errno
 import io
-import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps
+
+from sdg.datasets.image_file import load_image, open_image, orientation, unreadable_on_error
+from sdg.datasets.raster import Raster, has_deep_mode, read_raster
+from sdg.datasets.value_range import PADDING, Range, Values, is_known, to_levels
 
 Fit = Literal["stretch", "crop", "pad"]
 Pixels = NDArray[np.uint8]
 
-MAX_PIXELS = 250_000_000
-FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
-WHITE, GREY = (255, 255, 255), (128, 128, 128)
-_DAMAGE = (None, errno.ENOENT, errno.EINVAL)  # a damaged header can ask for an invalid seek
-Image.MAX_IMAGE_PIXELS = None  # replaced by `check_pixels`
+WHITE, GREY = (255, 255, 255), (PADDING,) * 3
 
 
-class Unreadable(Exception):
-    """A file that is not a whole image. The message says why."""
+@dataclass(frozen=True)
+class Decoded:
+    pixels: Pixels
+    # Of a deep image, from which `shown` gives its pixels in any range: (H, W, 1 or 3), with -inf where a value is
+    # missing, inf where the image is clear and NaN where it is padded.
+    values: Values | None = None
+    white: float = 255  # the end of its type's full range
 
 
-class Inaccessible(Unreadable):
-    """A file that may well be whole, and that this process lacks the memory, the rights or a decoder to read."""
+def decode(
+    image: str | NDArray[Any], size: tuple[int, int], fit: Fit = "stretch", value_range: Range | None = None
+) -> Pixels:
+    """The image that a viewer shows, as uint8 sRGB (H, W, 3) of the given size. The range is for deep images."""
+    return decode_with_values(image, size, fit, value_range).pixels
 
 
-def decode(image: str | Pixels, size: tuple[int, int], fit: Fit = "stretch") -> Pixels:
-    """The image that a viewer shows, as uint8 sRGB (H, W, 3) of the given size."""
-    if not isinstance(image, str) and image.shape == (*size, 3):
-        return np.ascontiguousarray(image)
+def decode_with_values(
+    image: str | NDArray[Any], size: tuple[int, int], fit: Fit, value_range: Range | None
+) -> Decoded:
+    if not isinstance(image, str) and image.shape == (*size, 3) and image.dtype == np.uint8:
+        return Decoded(np.ascontiguousarray(image))
     with unreadable_on_error():
-        decoded = _load(image, size) if isinstance(image, str) else Image.fromarray(image)
-        # Colours are converted after the resize, where there are few pixels.
-        decoded = _to_srgb(_resize(_flatten(decoded), size, fit), decoded.info.get("icc_profile"))
-        return np.asarray(_pad(decoded, size))
+        raster = read_raster(image)
+        if raster is None or not raster.is_deep:
+            return Decoded(_in_full_range(image, raster, size, fit))
+        values = _fitted_values(raster, size, fit)
+        pixels = shown(values, value_range) if value_range else _in_full_range(image, raster, size, fit)
+        return Decoded(pixels, values, raster.white)
+
+
+def shown(values: Values, value_range: Range) -> Pixels:
+    levels = to_levels(values, value_range)
+    return levels.repeat(3 // levels.shape[-1], -1)
 
 
 def shown_size(path: str) -> tuple[int, int]:
     """The height and width that a viewer shows."""
-    with unreadable_on_error(), open_image(path) as image:
-        # The base method, because PNG's own decodes the whole image to look for more.
-        # Orientations 5 to 8 swap the width and the height.
-        is_turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return image.size if is_turned else image.size[::-1]
+    with unreadable_on_error():
+        if raster := read_raster(path):
+            return raster.values.shape[:2]
+        with open_image(path) as image:
+            # Orientations 5 to 8 swap the width and the height, which Pillow has already done for a TIFF.
+            is_turned = orientation(image) in (5, 6, 7, 8) and image.format != "TIFF"
+            return image.size if is_turned else image.size[::-1]
 
 
-@contextmanager
-def unreadable_on_error() -> Iterator[None]:
-    try:
-        yield
-    except UnidentifiedImageError:
-        raise Unreadable("not an image in a known format") from None
-    except MemoryError:
-        raise Inaccessible("too large for the memory that is left") from None
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
-        reason = getattr(error, "strerror", None) or str(error).strip()
-        # Pillow's codecs report a lack of memory only in words.
-        is_damage = getattr(error, "errno", None) in _DAMAGE and "memory" not in reason.lower()
-        raise (Unreadable if is_damage else Inaccessible)(reason) from None
+def _in_full_range(image: str | NDArray[Any], raster: Raster | None, size: tuple[int, int], fit: Fit) -> Pixels:
+    if raster and not raster.is_ordinary:
+        whole = _eight_bit(raster)
+    else:
+        # With enough of a large JPEG left for a clean resize.
+        whole = load_image(image, 2 * max(size)) if isinstance(image, str) else Image.fromarray(image)
+    # Colours are converted after the resize, where there are few pixels.
+    fitted = _to_srgb(_resize(_flatten(whole), size, fit), whole.info.get("icc_profile"))
+    return np.asarray(_pad(fitted, size, GREY))
 
 
-@contextmanager
-def open_image(file: str | BinaryIO) -> Iterator[Image.Image]:
-    """An image of which only the header has been read."""
-    try:
-        image = Image.open(file, formats=FORMATS)
-    except UnidentifiedImageError:
-        if not isinstance(file, str) or not _is_heif(file):
-            raise
-        image = _open_heif(file)
-    with image:
-        check_pixels(*image.size)
-        yield image
+def _eight_bit(raster: Raster) -> Image.Image:
+    bands = [*_bands(raster), *([] if raster.alpha is None else [raster.alpha])]
+    levels = [Image.fromarray(to_levels(np.nan_to_num(band), (0, raster.white))) for band in bands]
+    return Image.merge(("L", "LA", "RGB", "RGBA")[len(levels) - 1], levels)
 
 
-def check_pixels(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise Unreadable(f"{width}×{height} is over the limit of {MAX_PIXELS:,} pixels")
+def _bands(raster: Raster) -> list[NDArray[Any]]:
+    """Grey, or red, green and blue. Two bands have no blue."""
+    bands = list(np.moveaxis(raster.values, 2, 0))
+    return [*bands, np.full(bands[0].shape, -np.inf, np.float32)] if len(bands) == 2 else bands
 
 
-def _is_heif(path: str) -> bool:
-    """By content, because phones' HEIC files are often renamed to .jpg."""
-    with Path(path).open("rb") as file:
-        return file.read(12)[4:] in (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+def _fitted_values(raster: Raster, size: tuple[int, int], fit: Fit) -> Values:
+    def resized(band: NDArray[Any]) -> Values:
+        return np.asarray(_resize(Image.fromarray(band.astype(np.float32)), size, fit))
 
-
-def _open_heif(path: str) -> ImageFile.ImageFile:
-    try:
-        from pillow_heif import HeifImageFile
-    except ImportError:
-        raise Inaccessible("HEIC needs the heic extra: pip install pillow-heif") from None
-    return HeifImageFile(path)
-
-
-def _load(path: str, size: tuple[int, int]) -> Image.Image:
-    with open_image(path) as image:
-        # A large JPEG is decoded at a fraction of its size, with enough left for a clean resize.
-        image.draft(None, (2 * max(size),) * 2)
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        return image
+    is_opaque = None if raster.alpha is None else raster.alpha > raster.white / 2
+    bands = []
+    for band in _bands(raster):
+        known = is_known(band) if is_opaque is None else is_known(band) & is_opaque
+        fitted = resized(np.where(known, band, 0))
+        if not known.all():  # the mean of the known values, where they are the most
+            share = resized(known)
+            fitted = np.where(share > 0.5, fitted / share.clip(0.5), -np.inf)
+        if is_opaque is not None:
+            fitted = np.where(resized(is_opaque) > 0.5, fitted, np.inf)
+        bands.append(np.asarray(_pad(Image.fromarray(fitted), size, np.nan)))
+    return np.stack(bands, 2)
 
 
 def _flatten(image: Image.Image) -> Image.Image:
     """8-bit grey, RGB or CMYK, with anything transparent laid on white."""
-    if image.mode.startswith(("I", "F")):
+    if has_deep_mode(image):
         values = np.asarray(image)
-        # 65,535 / 257 = 255, so 16 bits become 8.
-        grey = np.nan_to_num(values * np.float32(255 if image.mode == "F" else 1 / 257)).round().clip(0, 255)
+        raster = Raster.of(values)
         if "transparency" in image.info:
-            grey[values == image.info["transparency"]] = 255
-        return Image.fromarray(grey.astype(np.uint8))
+            raster = Raster.of(np.where(values == image.info["transparency"], raster.white, values))
+        return _eight_bit(raster)
     if image.has_transparency_data:
         ink, image = (
             image if image.mode == "RGBA" else image.convert("RGBA"),
@@ -151,13 +148,13 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
             return None
         srgb, shared_by_threads = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
         return ImageCms.buildTransform(embedded, srgb, mode, "RGB", flags=shared_by_threads)
-    except (OSError, TypeError, ImageCms.PyCMSError):
+    except (OSError, TypeError, ValueError, ImageCms.PyCMSError):
         return None
 
 
-def _pad(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+def _pad(image: Image.Image, size: tuple[int, int], colour: float | tuple[int, ...]) -> Image.Image:
     if image.size == size[::-1]:
         return image
-    page = Image.new("RGB", size[::-1], GREY)
+    page = Image.new(image.mode, size[::-1], colour)
     page.paste(image, (round((page.width - image.width) / 2), round((page.height - image.height) / 2)))
     return page

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from sdg.datasets.decode import Unreadable, check_pixels, open_image, unreadable_on_error
+from sdg.datasets.image_file import Unreadable, check_pixels, open_image, unreadable_on_error
 
 KITTI_PER_METRE = 256  # the value that means one metre in KITTI's 16-bit depth maps
 

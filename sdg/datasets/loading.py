@@ -10,6 +10,7 @@ from sdg.core.data.sources import Sources
 from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.overlap import find_overlap, share_groups, stored_images
 from sdg.datasets.prepared import Dataset, Split, rows_in
+from sdg.datasets.rescaled import for_training
 
 
 def load_bank(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> ImageBank:
@@ -24,6 +25,7 @@ def load_bank(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], d
 
 
 def load_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, int], device: torch.device) -> Sources:
+    dataset = for_training(dataset, domains)
     bank = load_bank(dataset, domains, size, device)
     indexes = [dataset.index(domain) for domain in domains]
     labels, splits = (np.concatenate([index[name] for index in indexes]) for name in ("labels", "splits"))

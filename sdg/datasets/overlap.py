@@ -63,4 +63,4 @@ def _stored_domain(dataset: Dataset, domain: str) -> ImageSet:
         files = dataset.artifact.files(shard_name(entry.stem, number) for number in range(entry.shards))
         parts = [signatures(map_tensors(file)["images"]) for file in files]
         index |= {"signatures": np.concatenate(parts), "starts": np.cumsum([0, *map(len, parts[:-1])])}
-    return indexed_images(index, entry.stem, dataset.size, dataset.artifact.file)
+    return indexed_images(index, entry.stem, dataset.size, dataset.file)

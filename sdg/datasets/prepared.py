@@ -3,10 +3,11 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from sdg.artifacts.kinds import DATA
 from sdg.artifacts.tensors import Arrays, map_tensors
 from sdg.datasets.decode import Fit
 from sdg.datasets.ground_truth import Depths, decode_depths
+from sdg.datasets.value_range import Range
 from sdg.errors import UserError, listed, unknown
 
 
@@ -40,6 +42,22 @@ class Domain:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """Of a domain's deep images."""
+
+    extent: Range | None  # from where to where their values run; None if they are flat
+    white: float  # the end of their type's full range
+    range: Range | None = None  # in which they are stored; None for the full one
+
+    @classmethod
+    def read(cls, entry: Mapping[str, Any]) -> "Scale":
+        return cls(_as_range(entry["extent"]), entry["white"], _as_range(entry["range"]))
+
+    def dump(self) -> dict[str, Any]:
+        return {"extent": self.extent and [*self.extent], "white": self.white, "range": self.range and [*self.range]}
+
+
+@dataclass(frozen=True)
 class Dataset:
     name: str
     size: tuple[int, int]
@@ -52,6 +70,9 @@ class Dataset:
     # How depth is scored: the `crop`, the `cap` in metres, and each domain's kind of `ground_truth`.
     depth: dict[str, Any] = field(default_factory=dict)
     fit: Fit = "stretch"
+    scales: dict[str, Scale] = field(default_factory=dict)  # of the domains that have deep images
+    stated_range: Range | None = None  # the `range` setting
+    rescaled: Sequence[Mapping[str, Path]] = ()  # files that stand in for the artifact's; the first with a name wins
 
     @classmethod
     def of(cls, artifact: Artifact) -> "Dataset":
@@ -68,6 +89,8 @@ class Dataset:
             prepared=artifact,
             depth=summary.get("depth", {}),
             fit=artifact.settings["fit"],
+            scales={name: Scale.read(entry) for name, entry in summary.get("scales", {}).items()},
+            stated_range=_as_range(artifact.settings.get("range")),
         )
 
     @property
@@ -75,12 +98,15 @@ class Dataset:
         assert self.prepared, "the data set is only planned"
         return self.prepared
 
+    def file(self, name: str) -> Path:
+        return next((files[name] for files in self.rescaled if name in files), None) or self.artifact.file(name)
+
     def fingerprints(self, domains: Iterable[str]) -> dict[str, str]:
         return {name: self.domains[name].fingerprint for name in domains}
 
     def index(self, domain: str) -> Arrays:
         """For each image its `labels`, `splits`, `keys` (equal for equal pixels), and any `signatures` and `groups`."""
-        return map_tensors(self.artifact.file(f"{self.domains[domain].stem}-index.safetensors"))
+        return map_tensors(self.file(index_name(self.domains[domain].stem)))
 
     def file_names(self, domain: str) -> list[str]:
         return json.loads(self.artifact.file(f"{self.domains[domain].stem}-names.json").read_bytes())
@@ -98,7 +124,8 @@ class Dataset:
         """Each holds uint8 `images` (N, H, W, 3) and, for depth, float16 `depths` (N, 1, H, W) in metres."""
         entry = self.domains[domain]
         names = [shard_name(entry.stem, number) for number in range(entry.shards)]
-        return [map_tensors(path) for path in self.artifact.files(names)]
+        self.artifact.files(names)  # checks them side by side
+        return [map_tensors(self.file(name)) for name in names]
 
     def check_sources(self, names: Sequence[str]) -> tuple[str, ...]:
         """The source domains in their fixed order. With one domain, none need be named."""
@@ -110,6 +137,14 @@ class Dataset:
             if not self.domains[name].train:
                 raise UserError(f"The domain '{name}' has only test images, so it cannot be a source.")
         return tuple(sorted(set(names or self.domains)))
+
+
+def _as_range(ends: Sequence[float] | None) -> Range | None:
+    return (ends[0], ends[1]) if ends else None
+
+
+def index_name(stem: str) -> str:
+    return f"{stem}-index.safetensors"
 
 
 def shard_name(stem: str, number: int) -> str:

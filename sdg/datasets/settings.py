@@ -4,7 +4,8 @@ from pydantic import Field
 
 from sdg.datasets.decode import Fit
 from sdg.datasets.ground_truth import KITTI_PER_METRE
-from sdg.settings import Settings, Size
+from sdg.datasets.value_range import WrittenRange
+from sdg.settings import Added, Settings, Size
 
 
 class DataSettings(Settings):
@@ -12,6 +13,8 @@ class DataSettings(Settings):
     """Stored image size, as PX or WIDTHxHEIGHT."""
     fit: Fit = "stretch"
     """How an image of another shape gets that size: `stretch`, `crop` or `pad`."""
+    range: Added[WrittenRange | None] = None
+    """The values that are black and white in images of more than 8 bits, as in 0,4095. `none` measures them."""
     validation: float = Field(0.1, ge=0, le=0.5)
     """Share of each class that is held out, where the data has no validation split of its own."""
     skip_unreadable: bool = False

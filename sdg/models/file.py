@@ -23,6 +23,7 @@ from sdg.core.networks.architectures import build_network
 from sdg.core.networks.graph import GraphNetwork, Traced
 from sdg.core.networks.network import Blueprint, Network
 from sdg.datasets.prepared import Dataset
+from sdg.datasets.rescaled import range_of
 from sdg.errors import UserError
 from sdg.models.calibration import fit_temperature
 
@@ -42,6 +43,8 @@ def read_state(path: Path) -> tuple[dict[str, Tensor], Any]:
 def write_model(draft: Draft, method: Method, dataset: Dataset, traced: Traced | None) -> float:
     """Calibrates and saves the model of a finished run, and gives its temperature. Called in evaluation mode."""
     decoding = {key: dataset.artifact.settings[key] for key in ("size", "fit")}
+    if value_range := range_of(dataset, method.sources.names):
+        decoding["range"] = list(value_range)
     temperature = _temperature(method.scored_model, method.sources)
     network = GraphNetwork(method.blueprint, *traced) if traced else method.network
     save_model(draft.folder / MODEL, network, decoding, temperature)
@@ -49,7 +52,7 @@ def write_model(draft: Draft, method: Method, dataset: Dataset, traced: Traced |
 
 
 def save_model(path: Path, network: Network, decoding: Mapping[str, Any], temperature: float = 1.0) -> None:
-    """`decoding` is the size and fit with which the training images were decoded."""
+    """`decoding` is the size, the fit and any range with which the training images were decoded."""
     metadata = {"blueprint": network.blueprint.dump(), "decoding": dict(decoding), "temperature": temperature}
     if isinstance(network, GraphNetwork):
         write_state(path, network.weights.state_dict(), metadata | {"graph": network.graph})

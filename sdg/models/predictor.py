@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor, nn
 
 from sdg.artifacts.store import StrPath
@@ -20,10 +20,17 @@ from sdg.core.data.bank import send, to_float
 from sdg.core.data.batching import fastest_batch_size, inference_batch_size
 from sdg.core.engine.device import select_device
 from sdg.core.networks.fusion import fuse
-from sdg.datasets.decode import Fit, Pixels, Unreadable, decode
+from sdg.datasets.decode import Decoded, Fit, Pixels, decode_with_values
+from sdg.datasets.image_file import Unreadable, unreadable_on_error, upright
+from sdg.datasets.prepared import Scale
+from sdg.datasets.raster import has_deep_mode
+from sdg.datasets.rescaled import contrast_warnings
+from sdg.datasets.value_range import OVERSHOOT, WrittenRange, extent_of
+from sdg.display.progress import say
+from sdg.display.text import printable
 from sdg.errors import UserError
 from sdg.models.file import inferring, load_model
-from sdg.settings import Settings, Size
+from sdg.settings import Added, Settings, Size
 
 AnyImage = StrPath | Image.Image | NDArray[Any]
 
@@ -33,6 +40,7 @@ class Decoding(Settings):
 
     size: Size
     fit: Fit
+    range: Added[WrittenRange | None] = None  # black and white in deep images; None for their type's full range
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,7 @@ class Model(nn.Module):
         self.classes, self.size = self.network.blueprint.classes, self.network.blueprint.size
         self.task = self.network.backbone.task
         self._batch_sizes: dict[torch.device, int] = {}
+        self._has_warned = False
         self.eval()
 
     @property
@@ -70,7 +79,7 @@ class Model(nn.Module):
     def predict(
         self, pictures: AnyImage | Iterable[AnyImage], top_k: int = 1, reject_below: float = 0.0
     ) -> list[Prediction]:
-        """One prediction for each path, PIL image or uint8 array. An image that cannot be read is an error."""
+        """One prediction for each path, PIL image or array. An image that cannot be read is an error."""
         is_batch = isinstance(pictures, np.ndarray) and pictures.ndim == 4
         several: Any = [pictures] if isinstance(pictures, _ONE_IMAGE) and not is_batch else pictures
         predictions: list[Prediction] = []
@@ -87,26 +96,42 @@ class Model(nn.Module):
         """Each image with its prediction or the reason that it has none. Memory holds a few batches."""
         if top_k < 1 or not 0 <= reject_below <= 1:
             raise UserError("top_k is at least 1, and reject_below is a confidence between 0 and 1.")
-        decoded = self.decoded(images)
+        decoded = self.decoded(images, warn=True)
         while batch := list(islice(decoded, self._batch_size())):
             readable = [pixels for _, pixels in batch if not isinstance(pixels, Unreadable)]
             predictions = iter(self._predict(np.stack(readable), top_k, reject_below) if readable else ())
             for image, pixels in batch:
                 yield image, pixels if isinstance(pixels, Unreadable) else next(predictions)
 
-    def decoded(self, images: Iterable[Any]) -> Iterator[tuple[Any, Pixels | Unreadable]]:
-        """In order. Threads keep a batch ahead of the caller, as decoding releases the GIL."""
+    def decoded(self, images: Iterable[Any], warn: bool = False) -> Iterator[tuple[Any, Pixels | Unreadable]]:
+        """In order. Threads keep a batch ahead of the caller, as decoding releases the GIL.
+
+        `warn` names the first image that the model meets whose values are of another scale than its own.
+        """
         workers = min(16, os.cpu_count() or 1)
         ahead = max(2 * workers, fastest_batch_size(self._largest_size, self.device))
-        waiting: deque[tuple[Any, Future[Pixels | Unreadable]]] = deque()
+        waiting: deque[tuple[Any, Future[Decoded | Unreadable]]] = deque()
         rest = iter(images)
         with ThreadPoolExecutor(workers) as pool:
             while True:
                 waiting.extend((one, pool.submit(self._decode, one)) for one in islice(rest, ahead - len(waiting)))
                 if not waiting:
                     return
-                image, pixels = waiting.popleft()
-                yield image, pixels.result()
+                image, decoding = waiting.popleft()
+                if isinstance(result := decoding.result(), Unreadable):
+                    yield image, result
+                    continue
+                if warn and not self._has_warned:
+                    self._warn_of_contrast(image, result)
+                yield image, result.pixels
+
+    def _warn_of_contrast(self, image: AnyImage, decoded: Decoded) -> None:
+        if decoded.values is not None:
+            name = os.fspath(image) if isinstance(image, str | os.PathLike) else "an image"
+            scales = {name: Scale(extent_of(decoded.values), decoded.white)}
+            for warning in contrast_warnings(scales, scales, self.decoding.range):
+                say(printable(f"Warning: {warning}"))
+                self._has_warned = True
 
     @property
     def _largest_size(self) -> tuple[int, int]:
@@ -119,9 +144,10 @@ class Model(nn.Module):
             self._batch_sizes[device] = min(within_memory, fastest_batch_size(self._largest_size, device))
         return self._batch_sizes[device]
 
-    def _decode(self, image: AnyImage) -> Pixels | Unreadable:
+    def _decode(self, image: AnyImage) -> Decoded | Unreadable:
+        size, fit, value_range = self.decoding.size, self.decoding.fit, self.decoding.range
         try:
-            return decode(_decodable(image), self.decoding.size, self.decoding.fit)
+            return decode_with_values(_decodable(image, value_range is not None), size, fit, value_range)
         except Unreadable as reason:
             return Unreadable(str(reason))  # without the traceback, whose frames hold the image
 
@@ -143,14 +169,19 @@ class Model(nn.Module):
 _ONE_IMAGE = (str, os.PathLike, Image.Image, np.ndarray)
 
 
-def _decodable(image: AnyImage) -> str | Pixels:
+def _decodable(image: AnyImage, has_range: bool) -> str | NDArray[Any]:
     if isinstance(image, str | os.PathLike):
         return os.fspath(image)
     if isinstance(image, Image.Image):
-        upright = ImageOps.exif_transpose(image)
-        return np.asarray(upright if upright.mode.startswith("I") else upright.convert("RGBA"))
+        with unreadable_on_error():
+            return np.asarray(upright(image) if has_deep_mode(image) else upright(image).convert("RGBA"))
     is_shaped = isinstance(image, np.ndarray) and image.ndim > 1 and image.shape[2:] in ((), (3,), (4,))
-    if is_shaped and image.dtype == np.uint8 and image.size:
+    if is_shaped and image.size and (image.dtype.kind in "uif" if has_range else _has_known_range(image)):
         return image
     found = f"{type(image).__name__} {getattr(image, 'dtype', '')} {getattr(image, 'shape', '')}".strip()
-    raise Unreadable(f"give a path, a PIL image or a uint8 array shaped (H, W) or (H, W, 3) in RGB, not {found}")
+    kinds = "an array of numbers" if has_range else "a uint8 array (or uint16, or float32 from 0 to 1)"
+    raise Unreadable(f"give a path, a PIL image or {kinds} shaped (H, W) or (H, W, 3) in RGB, not {found}")
+
+
+def _has_known_range(array: NDArray[Any]) -> bool:
+    return array.dtype in (np.uint8, np.uint16) or (array.dtype == np.float32 and not (array > 1 + OVERSHOOT).any())

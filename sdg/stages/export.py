@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sdg.artifacts.files import file_digest
@@ -17,6 +18,7 @@ from sdg.artifacts.output import OutputKind
 from sdg.artifacts.store import StrPath, is_artifact
 from sdg.core.data.bank import to_float, to_pixels
 from sdg.core.data.resample import resample
+from sdg.datasets.value_range import NO_DATA
 from sdg.display.progress import say
 from sdg.errors import SdgError, UserError, unknown
 from sdg.jobs.job import Workspace
@@ -30,7 +32,7 @@ TOLERANCE, TOLERANCE_AFTER_RESIZING = 1e-3, 2e-2
 
 
 class FromPixels(nn.Module):
-    """A model behind its preprocessing: takes uint8 RGB (B, H, W, 3) of any size."""
+    """A model behind its preprocessing: takes RGB (B, H, W, 3) of any size, as uint8 or as floats in its range."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
@@ -38,7 +40,13 @@ class FromPixels(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         model, decoding = self.model, self.model.decoding
-        images = resample(pixels.permute(0, 3, 1, 2).float(), decoding.size, decoding.fit)
+        images = pixels.permute(0, 3, 1, 2).float()
+        if decoding.range:  # as the decoder does, it resizes before it clips
+            black, white = decoding.range
+            levels = torch.where(images.abs() < NO_DATA, images - black, 0) * (255 / (white - black))
+            images = resample(levels, decoding.size, decoding.fit, whole_levels=False).round().clamp(0, 255)
+        else:
+            images = resample(images, decoding.size, decoding.fit)
         if model.size != decoding.size:
             images = resample(images, model.size, whole_levels=False)
         outputs = model(images / 255)
@@ -92,7 +100,7 @@ EXPORT = OutputKind("an ONNX file", _is_export)
 def _graph(model: Model) -> Any:
     from onnx import TensorProto, helper, numpy_helper
 
-    example = torch.zeros(2, 37, 53, 3, dtype=torch.uint8)
+    example = torch.zeros(2, 37, 53, 3, dtype=torch.float32 if model.decoding.range else torch.uint8)
     names = ["depth"] if model.task == "depth" else ["index", "confidence", "probabilities"]
     # The exporter reports on its own internals. Whether the result is right is settled by `_check`.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -115,7 +123,10 @@ def _graph(model: Model) -> Any:
         graph.initializer.append(numpy_helper.from_array(np.array(model.classes, object), "classes"))
         graph.node.append(helper.make_node("Gather", ["classes", "index"], ["label"]))
         graph.output[0].CopyFrom(helper.make_tensor_value_info("label", TensorProto.STRING, ["batch"]))
-    helper.set_model_props(proto, {"classes": json.dumps(model.classes), **model.decoding.dump()})
+    decoding = {
+        key: value if isinstance(value, str) else json.dumps(value) for key, value in model.decoding.dump().items()
+    }
+    helper.set_model_props(proto, {"classes": json.dumps(model.classes), **decoding})
     return proto
 
 
@@ -128,7 +139,9 @@ def _check(content: bytes, model: Model) -> float:
     largest = 0.0
     for count, size in ((3, (height, width)), (1, (2 * height + 5, width + 9)), (2, (height - 3, 2 * width))):
         patches = torch.randint(256, (count, 9, 9, 3), generator=random, dtype=torch.uint8)
-        pixels = np.ascontiguousarray(to_pixels(to_float(patches, size)))
+        pixels: NDArray[Any] = np.ascontiguousarray(to_pixels(to_float(patches, size)))
+        if value_range := model.decoding.range:
+            pixels = np.interp(pixels, (0, 255), value_range).astype(np.float32)
         expected = model.predict(pixels, top_k=max(1, len(model.classes)))
         *answers, values = session.run(None, {"pixels": pixels})
         if model.task == "depth":

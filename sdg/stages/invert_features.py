@@ -16,6 +16,7 @@ from sdg.core.networks.inversion import Decoder, maps_at
 from sdg.core.networks.network import TRANSFER, Network
 from sdg.datasets.loading import load_bank, load_sources
 from sdg.datasets.prepared import Dataset, Split, rows_in
+from sdg.datasets.rescaled import in_range, range_of
 from sdg.display.progress import say
 from sdg.display.sheets import sheet
 from sdg.errors import UserError, listed, unknown
@@ -40,7 +41,8 @@ def invert_features(workspace: Workspace, run: StrPath, cut: str | None = None) 
     def make(draft: Draft) -> NoSummary:
         network, _ = load_model(trained.file(MODEL), select_device(workspace.device))
         count = COLUMNS // len(domains)
-        shown = {name: _shown_images(dataset, name, count, network) for name in domains}
+        seen = in_range(dataset, domains, range_of(dataset, sources))
+        shown = {name: _shown_images(seen, name, count, network) for name in domains}
         images = torch.cat(list(shown.values()))
         with inferring():
             decoder = fit_decoder(network, cut, dataset, sources)

@@ -14,9 +14,10 @@ from PIL import Image, ImageOps
 
 from sdg.artifacts.output import OutputKind, check_outside_artifacts
 from sdg.artifacts.store import StrPath
-from sdg.datasets.decode import Fit, Unreadable, shown_size
+from sdg.datasets.decode import Fit, shown_size
 from sdg.datasets.formats.folder import is_image, walk
 from sdg.datasets.ground_truth import KITTI_PER_METRE
+from sdg.datasets.image_file import Unreadable
 from sdg.display.progress import say
 from sdg.display.spreadsheet import csv_rows
 from sdg.display.terminal import show

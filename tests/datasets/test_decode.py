@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from sdg.datasets.decode import Unreadable, decode, shown_size
+from sdg.datasets.decode import decode, shown_size
+from sdg.datasets.image_file import Unreadable
 
 RED, BLUE, WHITE, GREY = [255, 0, 0], [0, 0, 255], [255, 255, 255], [128, 128, 128]
 
@@ -19,6 +20,10 @@ def shown(tmp_path):
         return decode(str(tmp_path / name), size or picture.size[::-1], fit).astype(int)
 
     return save_and_decode
+
+
+def noise(*shape):
+    return np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
 
 
 def red_beside_blue(height=16, width=32):
@@ -89,6 +94,54 @@ def test_a_truncated_jpeg_is_unreadable(tmp_path):
     path.write_bytes(path.read_bytes()[:-300])
     with pytest.raises(Unreadable, match="truncated"):
         decode(str(path), (8, 8))
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("lost", [1, 2, 30])
+def test_a_jpeg_that_lacks_only_its_last_bytes_is_read(tmp_path, progressive, lost):
+    path = tmp_path / "cut.jpg"
+    Image.fromarray(noise(96, 96, 3)).save(path, progressive=progressive)
+    whole, content = decode(str(path), (96, 96)), path.read_bytes()
+    path.write_bytes(content[:-lost])
+    np.testing.assert_array_equal(decode(str(path), (96, 96))[:72], whole[:72])
+    path.write_bytes(content[: len(content) // 2])
+    with pytest.raises(Unreadable, match="truncated"):
+        decode(str(path), (96, 96))
+
+
+def test_a_mistyped_tag_does_not_hide_the_orientation(shown):
+    entries = struct.pack(">HHIHH", 0x112, 3, 1, 6, 0) + struct.pack(">HHI4s", 0x11B, 2, 4, b"300")  # dpi as text
+    exif = b"Exif\0\0MM\0*" + struct.pack(">IH", 8, 2) + entries + bytes(4)
+    pixels = shown(red_beside_blue(), "turned.jpg", (32, 16), exif=exif, dpi=(300, 300))
+    assert np.abs(pixels[[2, 29], 8] - [RED, BLUE]).max() < 12
+
+
+@pytest.mark.parametrize("name", ["image.png", "image.webp"])
+def test_tags_that_cannot_be_parsed_are_ignored(shown, name):
+    assert (shown(red_beside_blue(), name, exif=b"Exif\0\0no tags here", lossless=True) == red_beside_blue()).all()
+
+
+def test_a_large_profile_is_read(shown):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes().ljust(3 * 2**20, b"\0")
+    assert (shown(red_beside_blue(), icc_profile=profile) == red_beside_blue()).all()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.bmp", "a.gif", "deep.png", "deep.tif", "deep.pgm"])
+def test_a_damaged_file_is_read_or_unreadable(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("sdg.datasets.image_file.MAX_PIXELS", 10_000)
+    path, random, refused = tmp_path / name, np.random.default_rng(0), 0
+    Image.fromarray(noise(8, 8).astype(np.uint16 if "deep" in name else np.uint8)).save(path)
+    content = path.read_bytes()
+    for _ in range(40):
+        damaged = bytearray(content)
+        damaged[random.integers(min(len(content), 160))] = random.integers(256)
+        path.write_bytes(damaged[: random.choice([len(content), random.integers(len(content))])])
+        try:
+            assert decode(str(path), (8, 8)).shape == (8, 8, 3)
+        except Unreadable:
+            refused += 1
+    assert refused
 
 
 def test_a_50_megapixel_photo_is_never_decoded_whole(tmp_path, monkeypatch):

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdg.datasets.benchmarks.native import parsing
-from sdg.datasets.decode import Unreadable, unreadable_on_error
 from sdg.datasets.ground_truth import DepthFile, Depths, encode_depths
+from sdg.datasets.image_file import Unreadable, unreadable_on_error
 
 CAMERA_FILE, SCANNER_FILE = "calib_cam_to_cam.txt", "calib_velo_to_cam.txt"
 

@@ -25,6 +25,8 @@ from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.fingerprint import by_domain, fingerprint
 from sdg.datasets.formats.files import read_files
 from sdg.datasets.prepared import Dataset
+from sdg.datasets.rescaled import contrast_warnings, in_range
+from sdg.datasets.survey import survey
 from sdg.datasets.versions import find_dataset, mark_folder_version, versions
 from sdg.display.progress import say
 from sdg.display.text import printable
@@ -111,7 +113,9 @@ def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: b
         summary["irregularities"] += dataset.irregularities
         summary["findings"] |= _findings(dataset)
         summary["notes"] += _check_decoding(model.decoding, dataset)
-        unseen = _unseen(workspace, run, summary, targets_in(dataset, targets, model.network), dataset)
+        summary["notes"] += contrast_warnings(dataset.scales, targets, model.decoding.range)
+        seen = in_range(dataset, targets, model.decoding.range)
+        unseen = _unseen(workspace, run, summary, targets_in(seen, targets, model.network), dataset)
         if dataset.task == "depth":
             summary["scores"] = score_depth(draft, model.network, dataset, unseen)
             summary["depth"] = scoring_protocol(dataset, [target.name for target in unseen])
@@ -145,6 +149,8 @@ def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifac
             if model.task != "classification":
                 raise UserError("--from scores classifiers. Prepare depth data first, and name it with --dataset.")
             draft.record["from"] = place
+            scales = {name: scale for name, samples in domains.items() if (scale := survey(samples).scale)}
+            summary["notes"] += contrast_warnings(scales, domains, model.decoding.range)
             targets = decode_targets(model, domains, Path(decoded))
             summary["scores"] = score_targets(draft, model.network, _unseen(workspace, run, summary, targets))
 

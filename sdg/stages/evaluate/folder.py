@@ -9,7 +9,7 @@ import numpy as np
 
 from sdg.core.data.bank import ImageBank, ShardedArray
 from sdg.datasets.copies import ImageSet, Shard, signatures
-from sdg.datasets.decode import Unreadable
+from sdg.datasets.image_file import Unreadable
 from sdg.datasets.prepared import content_key, scored_rows
 from sdg.datasets.sample import Sample, group_keys
 from sdg.display.progress import track

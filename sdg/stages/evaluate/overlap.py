@@ -7,6 +7,7 @@ import numpy as np
 from sdg.datasets.copies import ImageSet
 from sdg.datasets.overlap import find_overlap, stored_images
 from sdg.datasets.prepared import Dataset, Split, rows_in
+from sdg.datasets.rescaled import for_training
 from sdg.errors import UserError
 from sdg.stages.evaluate.targets import Target
 
@@ -18,7 +19,8 @@ def unseen_parts(
 
     A benchmark's domain is kept whole, so that its score compares with published ones, unless none of it is new.
     """
-    known, splits = stored_images(training, sources), [training.index(name)["splits"] for name in sources]
+    known = stored_images(for_training(training, sources), sources)
+    splits = [training.index(name)["splits"] for name in sources]
     seen = rows_in(np.concatenate(splits), Split.TRAIN | Split.VALIDATION)  # held-out images choose and calibrate
     kept, notes = [], []
     for target in targets:

@@ -16,6 +16,7 @@ from sdg.core.methods import find_method, method_names
 from sdg.core.networks.network import Network
 from sdg.datasets.overlap import find_overlap
 from sdg.datasets.prepared import Dataset, Split, rows_in
+from sdg.datasets.rescaled import for_training
 from sdg.errors import UserError
 from sdg.stages.evaluate.classification import score_targets
 from sdg.stages.evaluate.targets import Target, prepared_target
@@ -72,7 +73,7 @@ def left_out(settings: Mapping[str, Any]) -> dict[str, str]:
 
 def _held_out(dataset: Dataset, sources: list[str], size: tuple[int, int]) -> tuple[Target, list[str]]:
     """On the CPU, so that the batches and the draws are the same on every device."""
-    target = prepared_target(dataset, sources, size, torch.device("cpu"))
+    target = prepared_target(for_training(dataset, sources), sources, size, torch.device("cpu"))
     splits = np.concatenate([dataset.index(name)["splits"] for name in sources])
     train = rows_in(splits, Split.TRAIN)
     held_out = np.setdiff1d(rows_in(splits, Split.VALIDATION | Split.TEST), train)

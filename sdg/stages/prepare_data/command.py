@@ -102,6 +102,10 @@ def _write(draft: Draft, scan: Scan) -> DataSummary:
             writer.add(domains[domain], advance)
 
     unreadable = [problem for writer in writers.values() for problem in writer.unreadable]
+    if any(writer.inaccessible for writer in writers.values()):
+        raise UserError(
+            "\n  ".join([f"{len(unreadable)} files cannot be read. Only damaged ones can be skipped.", *unreadable])
+        )
     if unreadable and (not settings.skip_unreadable or not all(writer.kept for writer in writers.values())):
         fix = "A domain has no image left." if settings.skip_unreadable else "Or add --set skip_unreadable=true."
         raise UserError("\n  ".join([f"{len(unreadable)} files cannot be read. Replace them. {fix}", *unreadable]))
@@ -123,6 +127,8 @@ def _write(draft: Draft, scan: Scan) -> DataSummary:
         "skipped": unreadable,
         "findings": findings(report),
     }
+    if scales := {domain: scale.dump() for domain, writer in writers.items() if (scale := writer.surveyed.scale)}:
+        summary["scales"] = scales
     if depth:
         summary["depth"] = depth
         summary["depth_ranges"] = {domain: list(writer.depth_range) for domain, writer in writers.items()}

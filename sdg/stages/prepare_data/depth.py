@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdg.artifacts.tensors import Arrays
-from sdg.datasets.decode import Pixels, Unreadable, shown_size
+from sdg.datasets.decode import Pixels, shown_size
 from sdg.datasets.ground_truth import DepthFile, decode_depths, shrink_depths
+from sdg.datasets.image_file import Unreadable
 
 ASPECT_TOLERANCE = 0.02
 

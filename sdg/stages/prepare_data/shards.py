@@ -13,13 +13,25 @@ import numpy as np
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.tensors import Arrays, write_tensors
 from sdg.datasets.copies import Floats, ImageSet, Numbers, connect, copy_links, signatures
-from sdg.datasets.decode import Inaccessible, Pixels, Unreadable, decode
+from sdg.datasets.decode import Decoded, Pixels, decode_with_values
 from sdg.datasets.fingerprint import in_parallel
+from sdg.datasets.image_file import Inaccessible, Unreadable
 from sdg.datasets.overlap import indexed_images
-from sdg.datasets.prepared import Domain, Split, class_key, content_key, rows_in, scored_rows, shard_name, truth_name
+from sdg.datasets.prepared import (
+    Domain,
+    Split,
+    class_key,
+    content_key,
+    index_name,
+    rows_in,
+    scored_rows,
+    shard_name,
+    truth_name,
+)
 from sdg.datasets.sample import Sample, group_keys
 from sdg.datasets.settings import DataSettings
-from sdg.errors import UserError
+from sdg.datasets.survey import Survey, survey
+from sdg.datasets.value_range import Range
 from sdg.stages.prepare_data.depth import Measured, measure, pack_truth, shade
 from sdg.stages.prepare_data.split import hold_out
 
@@ -37,6 +49,8 @@ class DomainWriter:
     kept: list[Sample] = field(default_factory=list)
     keys: "array[int]" = field(default_factory=lambda: array("q"))
     unreadable: list[str] = field(default_factory=list)
+    inaccessible: bool = False  # whether one of those may be whole, and so cannot be skipped
+    surveyed: Survey = field(default_factory=Survey)
     examples: dict[int, Pixels] = field(default_factory=dict)  # one image of each of the first classes
     shaded: list[Pixels] = field(default_factory=list)  # for depth, the maps that go with the examples
     depth_range: tuple[float, float] = (np.inf, 0.0)
@@ -48,6 +62,7 @@ class DomainWriter:
     links: Numbers = field(init=False)  # between the keys of copies
 
     def add(self, samples: list[Sample], advance: Callable[[int], None]) -> None:
+        self.surveyed = survey(samples, self.settings.range)
         height, width = self.settings.size
         most = DEPTHS_PER_SHARD if samples[0].depth else 4096
         per_shard = min(most, max(1, SHARD_BYTES // (3 * height * width)))
@@ -71,16 +86,23 @@ class DomainWriter:
         if groups.any():
             self.index["groups"] = groups
         self.stored = indexed_images(self.index, self.stem, self.settings.size, self.draft.folder.joinpath)
+        if self._range or not self.surveyed.is_ordinary:  # the same files once gave other pixels
+            fingerprint = hashlib.sha256(f"{fingerprint} {self._range}".encode()).hexdigest()[: len(fingerprint)]
         self.links, copy_keys = copy_links(self.stored), keys
         if len(self.links) and not is_benchmark:  # the same files are then split in another way
             copy_keys = connect(keys, self.links)
             fingerprint = hashlib.sha256(fingerprint.encode() + copy_keys.tobytes()).hexdigest()[: len(fingerprint)]
         given = np.fromiter((sample.splits for sample in self.kept), np.uint8)
         self.index["splits"] = splits = hold_out(given, labels, copy_keys, groups, self.settings.validation)
-        write_tensors(self.draft.folder / f"{self.stem}-index.safetensors", self.index)
+        write_tensors(self.draft.folder / index_name(self.stem), self.index)
         self.draft.write(f"{self.stem}-names.json", json.dumps([sample.file_name for sample in self.kept]))
         train, validation = (len(rows_in(splits, split)) for split in (Split.TRAIN, Split.VALIDATION))
         return Domain(self.stem, fingerprint, len(keys), train, validation, len(scored_rows(splits)), len(self.starts))
+
+    @property
+    def _range(self) -> Range | None:
+        """A stated one counts without deep images too, since it goes into the model."""
+        return self.surveyed.scale.range if self.surveyed.scale else self.settings.range
 
     def _write(self, files: Mapping[str, Arrays]) -> None:
         for name, arrays in files.items():
@@ -90,13 +112,15 @@ class DomainWriter:
 
     def _decode_shard(self, samples: list[Sample], images: Pixels) -> dict[str, Arrays]:
         """The contents of the shard's files, by name."""
-        start, maps = len(self.kept), []
+        start, maps, deep = len(self.kept), [], {}
         for sample, result in zip(samples, in_parallel(self._decode, samples), strict=True):
             if isinstance(result, str):
                 self.unreadable.append(f"{sample.title}: {result}")
                 continue
-            pixels, key, measured = result
-            images[len(self.kept) - start] = pixels
+            decoded, key, measured = result
+            images[len(self.kept) - start] = pixels = decoded.pixels
+            if decoded.values is not None:
+                deep[len(self.kept) - start] = decoded.values, decoded.white
             self.keys.append(key)
             self.kept.append(sample)
             if measured:
@@ -107,6 +131,10 @@ class DomainWriter:
         if len(self.kept) == start:
             return {}
         arrays: Arrays = {"images": images[: len(self.kept) - start]}
+        if deep:  # so that a model can see them in its own range
+            values, whites = zip(*deep.values(), strict=True)
+            arrays["values"], arrays["whites"] = np.stack(np.broadcast_arrays(*values)), np.array(whites, np.float32)
+            arrays["deep_rows"] = np.fromiter(deep, np.int64)
         files = {shard_name(self.stem, len(self.starts)): arrays}
         if maps:
             arrays["depths"] = np.stack([measured.shrunk for measured in maps])[:, None]
@@ -120,16 +148,16 @@ class DomainWriter:
             self.examples[len(self.shaded)] = pixels
             self.shaded.append(shade(measured.shrunk))
 
-    def _decode(self, sample: Sample) -> tuple[Pixels, int, Measured | None] | str:
+    def _decode(self, sample: Sample) -> tuple[Decoded, int, Measured | None] | str:
         """An unreadable file gives the reason as text, since an exception would keep its frames' images in memory."""
         try:
-            pixels = decode(sample.image, self.settings.size, self.settings.fit)
+            decoded = decode_with_values(sample.image, self.settings.size, self.settings.fit, self._range)
             measured = measure(sample.depth, str(sample.image), self.settings.size) if sample.depth else None
-        except Inaccessible as reason:
-            raise UserError(f"Cannot read {sample.title}: {reason}. Only damaged files can be skipped.") from None
         except Unreadable as reason:
+            if isinstance(reason, Inaccessible):
+                self.inaccessible = True
             return str(reason)
-        return pixels, content_key(pixels.data), measured
+        return decoded, content_key(decoded.pixels.data), measured
 
     def _label(self, sample: Sample) -> int:
         return self.classes[class_key(sample.label)] if self.classes else 0

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sdg.artifacts.kinds import AUDIT, CONTACT_SHEET, DATA
 from sdg.datasets.decode import Pixels
 from sdg.datasets.prepared import Dataset
+from sdg.datasets.value_range import describe
 from sdg.display.progress import say
 from sdg.display.sheets import sheet
 from sdg.errors import listed
@@ -36,6 +37,8 @@ def summarise(dataset: Dataset) -> None:
         if dataset.depth:
             nearest, farthest = summary["depth_ranges"][name]
             line += f"; depths from {nearest:.3g} to {farthest:.3g} m ({dataset.depth['ground_truth'][name]})"
+        if (scale := dataset.scales.get(name)) and scale.range:
+            line += f"; black to white is {describe(scale.range)}"
         say(line)
     if "maps" in dataset.depth.get("ground_truth", {}).values():
         say(f"In 16-bit maps, {settings['depth_scale']:g} was read as one metre. --set depth_scale=N changes that.")

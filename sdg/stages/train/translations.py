@@ -16,6 +16,7 @@ from sdg.core.data.sources import Sources
 from sdg.core.precision import autocast
 from sdg.core.translation.translator import LiveTranslation, targets_of
 from sdg.datasets.prepared import Dataset, shard_name
+from sdg.datasets.rescaled import for_training
 from sdg.display.progress import track
 from sdg.jobs.job import Job
 from sdg.jobs.training_data import TrainingData
@@ -58,7 +59,7 @@ def _plan_cache(data: TrainingData, artifact: Artifact, device: torch.device) ->
     dataset, covered = data.dataset, tuple(artifact.settings["source"])
 
     def make(draft: Draft) -> NoSummary:
-        translator = load_translator(artifact, device)
+        translator, seen = load_translator(artifact, device), for_training(dataset, covered)
         # The generators work at the size that they were trained at, which may be the larger.
         size = max(dataset.size, translator.blueprint.size, key=math.prod)
         chunk = inference_batch_size(size, device, translator, covered[0])
@@ -66,7 +67,7 @@ def _plan_cache(data: TrainingData, artifact: Artifact, device: torch.device) ->
         with track("translating", total) as advance, autocast("auto", device):
             for source, target in translator.directions:
                 for name, shard in zip(
-                    _shard_names(dataset, covered, source, target), dataset.shards(source), strict=True
+                    _shard_names(dataset, covered, source, target), seen.shards(source), strict=True
                 ):
                     parts = torch.from_numpy(shard["images"]).split(chunk)
                     redrawn = torch.cat([translator.redraw(part.to(device), target).cpu() for part in parts])
