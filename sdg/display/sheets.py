@@ -25,7 +25,7 @@ def sheet(rows: Sequence[tuple[str, Sequence[NDArray[np.uint8] | None]]], column
     page = Image.new("RGB", (left + count * (cell[0] + GAP), top + len(rows) * (CELL + GAP)), "white")
     pen = ImageDraw.Draw(page)
     for column, heading in enumerate(columns):
-        pen.text((left + column * (cell[0] + GAP), 1), heading[:14], "black", font)
+        pen.text((left + column * (cell[0] + GAP), 1), _fitted(heading, font, cell[0]), "black", font)
     for row, (label, images) in enumerate(rows):
         y = top + row * (CELL + GAP)
         pen.text((2 * GAP, y + (CELL - LINE) // 2), label, "black", font)
@@ -36,12 +36,14 @@ def sheet(rows: Sequence[tuple[str, Sequence[NDArray[np.uint8] | None]]], column
 
 
 def is_sheet(path: Path) -> bool:
-    """Whether `sheet` drew it, with no headings: it has whole rows, with white above, between and below them."""
+    """Whether `sheet` drew it: below any headings it has whole rows, each with white below it."""
     try:
         with Image.open(path, formats=["PNG"]) as page:
-            if page.mode != "RGB" or page.height % (CELL + GAP) != GAP:
+            top = page.height % (CELL + GAP)
+            if page.mode != "RGB" or top not in (GAP, LINE) or page.height < CELL:
                 return False
-            return bool((np.asarray(page)[np.arange(page.height) % (CELL + GAP) < GAP] == 255).all())
+            rows = np.asarray(page)[top:]
+            return bool((rows[np.arange(len(rows)) % (CELL + GAP) >= CELL] == 255).all())
     except (OSError, Image.DecompressionBombError):
         return False
 
@@ -58,11 +60,18 @@ def gallery(title: str, images: Sequence[tuple[NDArray[np.uint8], Sequence[str]]
         x, y = GAP + number % across * (side + GAP), LINE + 2 * GAP + number // across * height
         page.paste(ImageOps.pad(Image.fromarray(image), (side, side), color="white"), (x, y))
         for row, line in enumerate(lines):
-            text = printable(line)
-            while font.getlength(text) > side:
-                text = text[:-2] + "…"
-            pen.text((x, y + side + row * LINE), text, "black", font)
+            pen.text((x, y + side + row * LINE), _fitted(line, font, side), "black", font)
     return _png(page)
+
+
+def _fitted(text: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, width: int) -> str:
+    """Cut in the middle, since long names often differ only at their end."""
+    text = shown = printable(text)
+    kept = min(len(text), width)
+    while kept and font.getlength(shown) > width:
+        kept -= 1
+        shown = f"{text[: kept // 2]}…{text[len(text) - (kept + 1) // 2 :]}"
+    return shown
 
 
 def _png(page: Image.Image) -> bytes:

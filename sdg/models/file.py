@@ -1,6 +1,5 @@
 """Modules in safetensors files. `model.safetensors` holds all that is needed to predict."""
 
-import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from sdg.artifacts.kinds import MODEL, RUN
 from sdg.artifacts.manifest import MANIFEST
 from sdg.artifacts.store import Store, StrPath
 from sdg.artifacts.tensors import read_tensors, write_tensors
-from sdg.core.data.sources import Sources
 from sdg.core.engine.device import to_device
 from sdg.core.method import Method
 from sdg.core.networks.architectures import build_network
@@ -25,9 +23,7 @@ from sdg.core.networks.network import Blueprint, Network
 from sdg.datasets.prepared import Dataset
 from sdg.datasets.rescaled import range_of
 from sdg.errors import UserError
-from sdg.models.calibration import fit_temperature
 
-CALIBRATION_IMAGES = 5000  # plenty for one number
 _MATCH_VERSIONS = "Upgrade sdg, or install the versions of sdg and timm that its run's manifest records."
 
 
@@ -40,15 +36,12 @@ def read_state(path: Path) -> tuple[dict[str, Tensor], Any]:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}, metadata
 
 
-def write_model(draft: Draft, method: Method, dataset: Dataset, traced: Traced | None) -> float:
-    """Calibrates and saves the model of a finished run, and gives its temperature. Called in evaluation mode."""
+def write_model(draft: Draft, method: Method, dataset: Dataset, traced: Traced | None, temperature: float) -> None:
     decoding = {key: dataset.artifact.settings[key] for key in ("size", "fit")}
     if value_range := range_of(dataset, method.sources.names):
         decoding["range"] = list(value_range)
-    temperature = _temperature(method.scored_model, method.sources)
     network = GraphNetwork(method.blueprint, *traced) if traced else method.network
     save_model(draft.folder / MODEL, network, decoding, temperature)
-    return temperature
 
 
 def save_model(path: Path, network: Network, decoding: Mapping[str, Any], temperature: float = 1.0) -> None:
@@ -111,15 +104,6 @@ def inferring() -> Iterator[None]:
     """No gradients, and full fp32 on a GPU too, so that every device gives the same confidence."""
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         yield
-
-
-@inferring()
-def _temperature(network: nn.Module, sources: Sources) -> float:
-    if not sources.classes or not len(sources.validation):
-        return 1.0
-    rows = sources.validation[:: math.ceil(len(sources.validation) / CALIBRATION_IMAGES)]
-    parts = [(network(batch.images), batch.labels) for batch in sources.bank.batches(rows, network)]
-    return fit_temperature(*(torch.cat(tensors) for tensors in zip(*parts, strict=True)))
 
 
 def _calibrate(temperature: float, network: nn.Module, inputs: Any, logits: Tensor) -> Tensor:

@@ -128,7 +128,7 @@ def test_an_unknown_suffix_needs_a_format(sdg, record):
 
 
 def test_the_image_beside_a_report_replaces_only_a_sheet(sdg, record):
-    new = sheet([("row", [draw(0, 0, np.random.default_rng(0))])])
+    new = sheet([("row", [draw(0, 0, np.random.default_rng(0))])], ["label"])
     record(50, "cartoon,photo", "cyclemix", translations={"width": 8}, run_files={"samples.png": new})
     (image := Path("a-cyclemix.png")).write_bytes(records.png("white"))
     assert_refused(sdg("report --output a.md"), image)
@@ -141,6 +141,7 @@ def test_the_image_beside_a_report_replaces_only_a_sheet(sdg, record):
     Image.fromarray(released).save(image)
     assert sdg("report --output a.md").status == 0
     assert image.read_bytes() == new
+    assert sdg("report --output a.md").status == 0
 
     Path("notes.md").write_text("mine")
     assert_refused(sdg("report --output notes.md"), "notes.md")

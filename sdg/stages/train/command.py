@@ -7,6 +7,7 @@ from sdg.artifacts.kinds import CODE, RUN, SAMPLES, SEARCH, TRANSLATOR, RunSumma
 from sdg.artifacts.manifest import Recipe
 from sdg.core.method import Method, MethodSettings
 from sdg.display.progress import say
+from sdg.display.review import review_lines
 from sdg.errors import UserError
 from sdg.jobs.job import Input, Job, Workspace
 from sdg.jobs.methods import load_method
@@ -17,6 +18,7 @@ from sdg.jobs.run_engine import run_engine
 from sdg.jobs.training_data import TrainingData
 from sdg.models.file import write_model
 from sdg.models.own_model import graph_of
+from sdg.stages.train.held_out import calibrate_and_review
 from sdg.stages.train.recommend import recommend
 from sdg.stages.train.samples import write_features, write_samples
 from sdg.stages.train.searches import find_search
@@ -39,8 +41,9 @@ class Supplier:
 
 def train(workspace: Workspace, values: Mapping[str, Any]) -> Artifact:
     artifact = _job(recommend(Request.read(workspace, values, TAKES)), Supplier()).run()
-    if scores := RUN.summary(artifact)["validation"]:
-        say("On held-out source images: " + ", ".join(f"{name} {value:.2f}" for name, value in scores.items()))
+    scores = ", ".join(f"{name} {value:.2f}" for name, value in RUN.summary(artifact)["validation"].items())
+    for line in review_lines(artifact) or ([f"On held-out source images: {scores}"] if scores else []):
+        say(line)
     return artifact
 
 
@@ -105,9 +108,12 @@ def _train(
     write_features(draft, engine, method)
     with engine.evaluating():
         validation = method.score()
+    traced = graph_of(method.eval())
+    temperature = calibrate_and_review(draft, method, plan.data.dataset)
+    write_model(draft, method, plan.data.dataset, traced, temperature)
     return {
         "validation": validation,
-        "temperature": write_model(draft, method.eval(), plan.data.dataset, graph_of(method)),
+        "temperature": temperature,
         "cut": plan.settings.cut,
         "tied_cuts": SEARCH.summary(search).get("tied", []) if search else [],
         "translator_flags": [flag for translator in translators for flag in TRANSLATOR.summary(translator)["flags"]],

@@ -17,13 +17,14 @@ SHOWN, EMBEDDED = 10, 256
 
 
 def write_samples(draft: Draft, engine: Engine, method: Method) -> None:
-    """Source images, then what augmentation and the method make of them."""
+    """Source images under their labels, then what augmentation and the method make of them."""
     engine.reseed("samples")
     batch = engine.sources.bank.batch(engine.sampler.rows(0)[:SHOWN])
     with engine.evaluating():
         rows = [("source", batch.images), ("augmented", augment(batch, engine.settings).images)]
         rows += method.illustrate(batch)
-    draft.write(SAMPLES, sheet([(label, list(to_pixels(images))) for label, images in rows]))
+    labels = [classes[number] for number in batch.labels.tolist()] if (classes := engine.sources.classes) else []
+    draft.write(SAMPLES, sheet([(name, list(to_pixels(images))) for name, images in rows], labels))
 
 
 def write_features(draft: Draft, engine: Engine, method: Method) -> None:

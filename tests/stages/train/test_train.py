@@ -1,14 +1,20 @@
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
 from sdg.artifacts.tensors import map_tensors
+from sdg.display.review.scores import Accuracy
 from sdg.errors import SdgError, UserError
 from sdg.jobs.config import gather
 from sdg.jobs.job import Workspace
+from sdg.stages.evaluate.command import evaluate
 from sdg.stages.nas_search.command import nas_search
 from sdg.stages.prepare_data.command import prepare_data
+from sdg.stages.train import samples
 from sdg.stages.train.command import plan_training, train
 from tests.support import QUICK, write_images
 
@@ -43,6 +49,29 @@ def test_features_pair_each_image_with_its_restyled_copy_if_the_method_makes_one
     assert set(plain) == {"source", "labels"}
     assert restyling["restyled"].shape == restyling["source"].shape == (21, 1024)
     assert (restyling["restyled"] != restyling["source"]).any(1).all()
+
+
+def test_the_review_has_the_saved_model_s_answers_on_the_held_out_images(workspace, shapes, capsys):
+    run = train(workspace, QUICK | {"source": "day,fog", "steps": 20, "optimizer": "adam", "lr": 1e-3})
+    reviewed = pd.read_csv(run.file("predictions.csv"))
+    assert f"{Accuracy.of(reviewed)}" in capsys.readouterr().err
+    scored = pd.read_csv(evaluate(workspace, run, proxy=True).file("predictions.csv"))
+    clean = scored[scored["domain"] == "proxy: clean"]
+    assert run.summary["temperature"] != 1
+    assert reviewed["domain"].tolist() == ["day"] * 3 + ["fog"] * 3
+    pd.testing.assert_frame_equal(reviewed[clean.columns[1:]], clean.iloc[:, 1:], atol=1e-4)
+
+
+def test_samples_stand_under_their_own_labels(workspace, images, monkeypatch):
+    shades = {"bar": 0, "dot": 100, "pole": 200}
+    for path in images.glob("day/*/*.png"):
+        Image.fromarray(np.asarray(Image.open(path)) // 8 + shades[path.parent.name]).save(path)
+    prepare_data(workspace, "shapes", images, {"size": 24})
+    drawn = []
+    monkeypatch.setattr(samples, "sheet", lambda rows, labels: drawn.append((rows[0][1], labels)) or b"")
+    train(workspace, QUICK)
+    shown, labels = drawn[0]
+    assert [100 * int(image.mean() // 100) for image in shown] == [shades[label] for label in labels]
 
 
 def test_a_second_run_does_nothing(workspace, shapes):
