@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -24,6 +25,16 @@ def split_commas(value: Any) -> Any:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
     return value if isinstance(value, list | tuple) else [value]
+
+
+def is_code(name: str) -> bool:
+    """Whether a method or a backbone is in a user's file, as in `noisy.py:Noisy`."""
+    return ":" in name
+
+
+def usual_case(name: str) -> str:
+    """The names of built-in things are in lower case, and may be written in any."""
+    return name if is_code(name) else name.lower()
 
 
 def _parse_size(value: Any) -> Any:
@@ -50,6 +61,9 @@ Side = Annotated[int, Field(ge=8, le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(_parse_size), PlainSerializer(format_size)]
 # Written as a YAML list or as a,b,c.
 Several = Annotated[tuple[T, ...], BeforeValidator(split_commas)]
+Name = Annotated[str, AfterValidator(usual_case)]
+# `pretrained` in any letter case, or a file's path.
+WeightsName = Annotated[str, AfterValidator(lambda name: "pretrained" if name.lower() == "pretrained" else name)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 _ADDED = object()
 # A setting that is new since a release, and whose default does what that release did. At its default it is left out

@@ -19,6 +19,7 @@ DECODED_FEATURES = "features.png"
 CODE = "code.zip"
 
 UNCHECKED = "unchecked"  # a setting of an evaluation that was made without the run's source images
+TEST_SPLIT = "test_split"  # a setting of an evaluation on the test splits of the run's own sources
 SHARED_WITH_SEARCH = ("backbone", "weights", "size")  # the settings in which a run and its search must agree
 
 Summary = TypeVar("Summary")

@@ -22,12 +22,12 @@ def evaluate(
     ] = None,
     proxy: Annotated[
         bool,
-        Option("--proxy", help="Score held-out source images under made-up shifts. [default: if no domain is unseen]"),
+        Option("--proxy", help="Score held-out source images under made-up shifts."),
     ] = False,
     device: o.Device = None,
     root: o.Root = None,
 ) -> None:
-    """Score a run on every domain that it was not trained on."""
+    """Score a run on its unseen domains, else on its test split, else by proxy."""
     from sdg.jobs.job import Workspace
     from sdg.stages.evaluate.command import evaluate
 

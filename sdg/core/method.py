@@ -22,21 +22,22 @@ from sdg.core.networks.network import Blueprint, Head, Network
 from sdg.core.tasks import TASKS
 from sdg.core.translation.translator import Kind
 from sdg.errors import UserError
+from sdg.settings import Name, WeightsName
 
 SMALL_IMAGE = 64  # below this side, methods take the defaults that suit 32 px images
 
 
 class NetworkSettings(EngineSettings):
-    backbone: str = "resnet18"
+    backbone: Name = "resnet18"
     """One of `sdg list backbones`, or FILE.py:CLASS."""
-    weights: str | None = "pretrained"
+    weights: WeightsName | None = "pretrained"
     """`pretrained`, `none` for a random start, or a local .safetensors or .pth file."""
     freeze_norms: bool = False
     """Keep batch norm's pretrained statistics. Its scales and shifts still learn."""
 
 
 class MethodSettings(NetworkSettings):
-    cut: str | None = None
+    cut: Name | None = None
     """The block after which styles are removed. Any method can have one."""
     selection: Rule = "last"
     """Which weights to keep: `last`, the best on source `validation`, an `average`, or `swad`."""

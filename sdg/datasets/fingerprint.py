@@ -38,7 +38,7 @@ def by_domain(samples: list[Sample]) -> dict[str, list[Sample]]:
     classes: dict[tuple[str, str], list[Sample]] = {}
     for sample, digest in zip(samples, in_parallel(_digest, samples), strict=True):
         sample.digest = digest
-        classes.setdefault((sample.domain, class_key(sample.label)), []).append(sample)
+        classes.setdefault((sample.domain, class_key(sample.label or "")), []).append(sample)
 
     def identity(sample: Sample) -> tuple[str, bytes, str]:
         return sample.name, sample.digest, sample.group or ""

@@ -9,7 +9,7 @@ from sdg.core.data.bank import ImageBank, ShardedArray
 from sdg.core.data.sources import Sources
 from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.overlap import find_overlap, share_groups, stored_images
-from sdg.datasets.prepared import Dataset, Split, rows_in
+from sdg.datasets.prepared import UNLABELLED, Dataset, Split, rows_in
 from sdg.datasets.rescaled import for_training
 
 
@@ -40,9 +40,10 @@ def load_sources(dataset: Dataset, domains: Sequence[str], size: tuple[int, int]
     if dataset.task == "depth":
         return Sources(tuple(domains), (), bank, train, validation)
 
-    # Renumbered, so that a class that only a target has cannot change the model.
-    present, renumbered = np.unique(labels, return_inverse=True)
-    bank.labels = ShardedArray([renumbered])
+    # Renumbered, so that a class that only a target or a held-out split has cannot change the model.
+    validation = validation[np.isin(labels[validation], labels[train])]
+    present = np.setdiff1d(labels[train], UNLABELLED)
+    bank.labels = ShardedArray([np.where(np.isin(labels, present), present.searchsorted(labels), UNLABELLED)])
     return Sources(tuple(domains), tuple(dataset.classes[number] for number in present), bank, train, validation)
 
 

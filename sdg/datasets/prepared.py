@@ -21,6 +21,8 @@ from sdg.datasets.ground_truth import Depths, decode_depths
 from sdg.datasets.value_range import Range
 from sdg.errors import UserError, listed, unknown
 
+UNLABELLED = -1  # in place of a class's number
+
 
 class Split(IntFlag):
     """Flags, because published splits can overlap: PACS's test list is its other two together."""
@@ -39,6 +41,12 @@ class Domain:
     validation: int
     scored: int  # as a target: its test split if it has one, and otherwise all of it
     shards: int
+    is_labelled: bool = True  # with classes or with depth maps
+
+    @property
+    def has_test_split(self) -> bool:
+        """Not if it only repeats the other splits, as PACS's does."""
+        return self.images > self.train + self.validation
 
 
 @dataclass(frozen=True)
@@ -101,6 +109,11 @@ class Dataset:
     def file(self, name: str) -> Path:
         return next((files[name] for files in self.rescaled if name in files), None) or self.artifact.file(name)
 
+    @property
+    def labelled(self) -> list[str]:
+        """The domains that a model can be trained or scored on."""
+        return [name for name, domain in self.domains.items() if domain.is_labelled]
+
     def fingerprints(self, domains: Iterable[str]) -> dict[str, str]:
         return {name: self.domains[name].fingerprint for name in domains}
 
@@ -127,16 +140,23 @@ class Dataset:
         self.artifact.files(names)  # checks them side by side
         return [map_tensors(self.file(name)) for name in names]
 
-    def check_sources(self, names: Sequence[str]) -> tuple[str, ...]:
-        """The source domains in their fixed order. With one domain, none need be named."""
-        if not names and len(self.domains) > 1:
-            raise UserError(f"Name the domains to train on with --source. {self.name} has: {listed(self.domains)}.")
-        for name in names or self.domains:
+    def check_sources(self, names: Sequence[str], for_translator: bool = False) -> tuple[str, ...]:
+        """The source domains in their fixed order. Where there is no choice, none need be named."""
+        usable, fewest = (list(self.domains), 2) if for_translator else (self.labelled, 1)
+        if not names and len(usable) > fewest:
+            raise UserError(f"Name the domains to train on with --source. {self.name} has: {listed(usable)}.")
+        sources = [spelt_as_in(self.domains, name) for name in names or usable or self.domains]
+        for name in sources:
             if name not in self.domains:
                 raise unknown(f"{self.name} domain", name, self.domains)
+            if name not in usable:
+                raise UserError(
+                    f"The domain '{name}' has no labels, so only train-cyclegan can train on it. "
+                    f"Labelled domains of {self.name}: {listed(usable)}."
+                )
             if not self.domains[name].train:
                 raise UserError(f"The domain '{name}' has only test images, so it cannot be a source.")
-        return tuple(sorted(set(names or self.domains)))
+        return tuple(sorted(set(sources)))
 
 
 def _as_range(ends: Sequence[float] | None) -> Range | None:
@@ -173,3 +193,9 @@ def content_key(content: bytes | memoryview) -> int:
 def class_key(name: str) -> str:
     """Equal for names that differ only in letter case or in how accents are encoded."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def spelt_as_in(known: Iterable[str], name: str) -> str:
+    """The one known name that differs from `name` at most as the spellings of a class may, or else `name`."""
+    alike = {other for other in known if class_key(other) == class_key(name)}
+    return alike.pop() if len(alike) == 1 else name

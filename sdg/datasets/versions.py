@@ -11,8 +11,9 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.files import value_digest, write_atomically
 from sdg.artifacts.kinds import DATA, EVALUATION
 from sdg.artifacts.store import Store, StrPath, slug, was_finished
+from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.origin import Origin
-from sdg.datasets.prepared import Dataset
+from sdg.datasets.prepared import Dataset, class_key, spelt_as_in
 from sdg.datasets.settings import DataSettings
 from sdg.errors import SdgError, UserError, listed
 
@@ -23,7 +24,7 @@ class Current:
 
     folder: str  # the version's
     settings: dict[str, Any]
-    fingerprints: dict[str, str]
+    fingerprints: dict[str, str]  # of the labelled domains
     path: str | None = None
     lists: str | None = None
     stamp: str | None = None  # of the files, when they were last known to give this version
@@ -32,13 +33,18 @@ class Current:
     def of(cls, artifact: Artifact, origin: Origin, stamp: str | None) -> "Current":
         dataset = Dataset.of(artifact)
         settings = {key: value for key, value in artifact.settings.items() if key != "name"}
-        fingerprints = dataset.fingerprints(dataset.domains)
+        fingerprints = dataset.fingerprints(dataset.labelled)
         return cls(artifact.folder.name, settings, fingerprints, origin.path, origin.lists, stamp)
 
     def new_stamp(self, name: str) -> str | None:
         """The files' stamp, if they are there and have been touched."""
         stamp = self.stamp and Origin(name, self.path, self.lists).stamp()
         return stamp if stamp != self.stamp else None
+
+
+def dataset_name(store: Store, written: str) -> str:
+    """The name of a prepared data set or a benchmark, whatever its letter case, or else a new name."""
+    return spelt_as_in([*BENCHMARKS, *(folder.name for folder in store.root.glob(f"{DATA.name}/*/"))], written)
 
 
 def read_current(store: Store, name: str) -> Current | None:
@@ -93,7 +99,7 @@ def find_dataset(store: Store, reference: StrPath | Dataset | None, sources: Seq
         return Dataset.of(store.open(reference, DATA.name))
     if not reference:
         return _unchanged(store, _only_match(store, sources))
-    if named := _named(store, reference):
+    if named := _named(store, dataset_name(store, reference)):
         return _unchanged(store, named)
     if "/" in reference or store.locate(reference):
         return Dataset.of(store.open(reference, DATA.name))
@@ -120,7 +126,9 @@ def _only_match(store: Store, sources: Sequence[str]) -> Dataset:
             f"No data set is prepared under {store.root}. "
             "Run `sdg prepare-data pacs`, or `sdg prepare-data NAME --from FOLDER` for your own images."
         )
-    matching = [dataset for dataset in available if set(sources) <= set(dataset.domains)]
+    matching = [dataset for dataset in available if set(sources) <= set(dataset.domains)] or [
+        dataset for dataset in available if set(map(class_key, sources)) <= set(map(class_key, dataset.domains))
+    ]
     if len(matching) > 1:
         raise UserError(f"Choose a data set with --dataset: {listed(dataset.name for dataset in matching)}.")
     if not matching and len(available) > 1:

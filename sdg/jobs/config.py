@@ -9,6 +9,7 @@ import yaml
 from sdg.artifacts.manifest import MANIFEST, Manifest
 from sdg.artifacts.store import StrPath
 from sdg.errors import UserError
+from sdg.settings import is_code
 
 Values = dict[str, Any]
 
@@ -43,7 +44,7 @@ def read_yaml(path: Path) -> Values:
 
 def read_config(path: StrPath) -> Values:
     """The settings in a YAML file, or in a shipped one by its name. A manifest gives those that remake its artifact."""
-    path = {file.stem: file for file in SHIPPED.iterdir()}.get(str(path), path)
+    path = {file.stem: file for file in SHIPPED.iterdir()}.get(str(path).lower(), path)
     content = read_yaml(Path(path))
     if Path(path).name != MANIFEST and "recipe" not in content:
         return content
@@ -68,11 +69,6 @@ def gather(config: StrPath | None, assignments: Iterable[str], **flags: Any) -> 
     if unnamed := [f"--{name} {value}" for name, value in code_in(from_file).items() if name not in given]:
         raise UserError(f"{config} names Python code, which runs only if you name it too. Add {' '.join(unnamed)}")
     return from_file | given
-
-
-def is_code(name: str) -> bool:
-    """Whether a method or a backbone is in a user's file, as in `noisy.py:Noisy`."""
-    return ":" in name
 
 
 def code_in(values: Mapping[str, Any]) -> dict[str, str]:

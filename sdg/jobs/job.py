@@ -21,7 +21,7 @@ class Workspace(Store):
         self, root: StrPath | None = None, device: str | None = None, max_minutes: float | None = None
     ) -> None:
         super().__init__(root)
-        self.device = device
+        self.device = device and str(device).lower()
         self._deadline = time.monotonic() + (float("inf") if max_minutes is None else 60 * max_minutes)
 
     @property

@@ -7,8 +7,8 @@ from sdg.core.method import Method
 from sdg.core.methods import find_method
 from sdg.core.networks.backbones import own
 from sdg.errors import UserError, unknown
-from sdg.jobs.config import is_code
 from sdg.jobs.own_code import Code, load_code
+from sdg.settings import is_code
 
 OTHER_LIBRARIES_STEPS = ("update", "training_step")  # DomainBed's and Lightning's
 
@@ -43,7 +43,7 @@ class NamedMethod:
 
 def load_method(reference: str) -> NamedMethod:
     if not is_code(reference):
-        return NamedMethod(reference, find_method(reference))
+        return NamedMethod(reference.lower(), find_method(reference.lower()))
     found = load_own(reference)
     members = vars(found.code.module)
     methods = {key: value for key, value in members.items() if isinstance(value, type) and issubclass(value, Method)}

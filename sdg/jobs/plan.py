@@ -11,11 +11,12 @@ from sdg.core.method import Method, MethodSettings
 from sdg.core.networks.backbones import find_backbone
 from sdg.core.networks.backbones.spec import Backbone
 from sdg.errors import UserError, listed, unknown
-from sdg.jobs.config import Values, is_code
+from sdg.jobs.config import Values
 from sdg.jobs.methods import Own, load_backbone
 from sdg.jobs.request import Request
 from sdg.jobs.training_data import TrainingData
 from sdg.models.weights import StartingWeights
+from sdg.settings import is_code
 
 S = TypeVar("S", bound=MethodSettings, covariant=True)
 VALIDATED = ("validation", "swad")  # the selections that go by held-out images
@@ -59,6 +60,11 @@ class Plan(Generic[S]):
         self.backbone.check_size(self.settings.backbone, self.settings.size, cuts)
 
     def engine(self, draft: Draft, sources: Sources) -> Engine:
+        if len(sources.classes) == 1:
+            raise UserError(
+                f"Every training image of {listed(sources.names)} is of the class '{sources.classes[0]}', so the model "
+                "would give that answer to anything. Add images of another class, or another domain to --source."
+            )
         if self.settings.selection in VALIDATED and not len(sources.validation):
             raise UserError(
                 f"selection={self.settings.selection} needs held-out source images, and every one repeats a training "
@@ -119,7 +125,7 @@ def _check(plan: Plan[MethodSettings]) -> None:
     if count < plan.method.fewest_sources:
         raise UserError(
             f"{plan.name} needs at least {plan.method.fewest_sources} source domains, as in --source a,b. "
-            f"{dataset.name} has: {listed(dataset.domains)}. For one source, use --method stydesty."
+            f"{dataset.name} has: {listed(dataset.labelled)}. For one source, use --method stydesty."
         )
     if count < 2 and settings.translations_needed:
         raise UserError("Translations need at least 2 source domains, as in --source a,b.")

@@ -28,7 +28,9 @@ class Request:
     generators: str | None = None  # a folder of them to import
 
     @classmethod
-    def read(cls, workspace: Workspace, values: Mapping[str, Any], takes: Collection[str] = ()) -> Self:
+    def read(
+        cls, workspace: Workspace, values: Mapping[str, Any], takes: Collection[str] = (), for_translator: bool = False
+    ) -> Self:
         """`takes` names the fields that this command has. The others count as settings, which its schema refuses."""
         own = {"dataset", "source", REPLAYED, *takes}
         # A manifest lists its translators as translators.0, translators.1 and so on.
@@ -36,7 +38,7 @@ class Request:
         translators = [split_commas(value) for key, value in named.items() if key.startswith("translators")]
         sources = [str(name) for name in split_commas(named.get("source") or ())]
         dataset = find_dataset(workspace, named.get("dataset"), sources)
-        data = TrainingData(workspace, dataset, dataset.check_sources(sources))
+        data = TrainingData(workspace, dataset, dataset.check_sources(sources, for_translator))
         if isinstance(manifest := named.get(REPLAYED), Manifest):
             check_replay(manifest, values, data)
         return cls(

@@ -55,8 +55,9 @@ class TrainingData:
     def load(self, size: tuple[int, int]) -> Sources:
         sources = load_sources(self.dataset, self.domains, size, select_device(self.workspace.device))
         held_out = sum(self.dataset.domains[name].validation for name in self.domains)
-        if seen := held_out - len(sources.validation):
-            say(f"Left out {seen:,} of the {held_out:,} held-out images: each has a copy or a group in training.")
+        if count := held_out - len(sources.validation):
+            reason = "each has a copy or a group in training, or a class that is not in training"
+            say(f"Left out {count:,} of the {held_out:,} held-out images: {reason}.")
         return sources
 
     def estimate(self, name: str, settings: EngineSettings, build: Callable[[Sources], Learner]) -> float:

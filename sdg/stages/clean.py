@@ -39,6 +39,7 @@ class Find:
 
 
 def clean(store: Store, groups: Sequence[str] = (), remove: bool = False, idle_days: float = 7) -> str:
+    groups = [group.lower() for group in groups]
     for group in groups:
         if group not in GROUPS:
             raise unknown("thing to clean", group, GROUPS)

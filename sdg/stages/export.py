@@ -57,7 +57,7 @@ class FromPixels(nn.Module):
 
 
 def export(workspace: Workspace, run: StrPath, format: str = "onnx", output: StrPath | None = None) -> Path:
-    if format not in FORMATS:
+    if format.lower() not in FORMATS:
         raise unknown("format", format, FORMATS)
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise UserError('Export needs the onnx extra. In sdg\'s repository, run: pip install ".[onnx]"')

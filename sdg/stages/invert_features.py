@@ -31,7 +31,7 @@ COLUMNS = 8
 
 def invert_features(workspace: Workspace, run: StrPath, cut: str | None = None) -> Artifact:
     trained = workspace.open(run, RUN.name)
-    settings, cut = trained.settings, _checked_cut(trained, cut)
+    settings, cut = trained.settings, _checked_cut(trained, cut and cut.lower())
     dataset = training_data(workspace, trained)
     if dataset is None:
         raise missing_data(workspace, trained)

@@ -110,7 +110,7 @@ class Predictions:
 
 
 def predict(predictions: Predictions, format: str) -> None:
-    if format not in FORMATS:
+    if (format := format.lower()) not in FORMATS:
         raise unknown("format", format, FORMATS)
     records = iter(predictions)
     first = next(records, None)  # so that a mistake in the command prints no header

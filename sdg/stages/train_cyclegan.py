@@ -45,7 +45,7 @@ def train_cyclegan(workspace: Workspace, values: Mapping[str, Any]) -> list[Arti
 
 def plan_translators(workspace: Workspace, values: Mapping[str, Any]) -> list[Job]:
     """`generators` among the values names a folder of .pth files to import instead of training."""
-    request = Request.read(workspace, values, ["generators"])
+    request = Request.read(workspace, values, ["generators"], for_translator=True)
     data, values = request.data, request.settings
     if len(data.domains) < 2:
         raise UserError(

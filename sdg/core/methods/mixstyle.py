@@ -8,11 +8,11 @@ from sdg.core.data.shifts import RESTYLING
 from sdg.core.method import Method, MethodSettings
 from sdg.core.methods._styles import style_layers, style_of
 from sdg.core.networks.adain import Features, tensors_of
-from sdg.settings import Fraction, Several
+from sdg.settings import Fraction, Name, Several
 
 
 class MixStyleSettings(MethodSettings):
-    layers: Several[str] = ()
+    layers: Several[Name] = ()
     """The cuts at which styles are mixed. By default the ends of the first three stages, but not the last map."""
     chance: Fraction = 0.5
     """How often a layer mixes a batch."""

@@ -13,7 +13,7 @@ from sdg.core.losses import entropy, reverse_gradient
 from sdg.core.method import Method, MethodSettings
 from sdg.core.methods._styles import style_layers, style_of
 from sdg.errors import UserError
-from sdg.settings import Several
+from sdg.settings import Name, Several
 
 COMPONENTS, HIDDEN = 256, 1024
 FEWEST_CLUSTERINGS = 3
@@ -22,7 +22,7 @@ FEWEST_CLUSTERINGS = 3
 class MmldSettings(MethodSettings):
     clusters: int = Field(3, ge=2)
     """K: how many latent domains the training images are grouped into."""
-    layers: Several[str] = ()
+    layers: Several[Name] = ()
     """The cuts whose styles are clustered. By default the ends of the first two stages, but not the last map."""
     reversal: float = Field(1.0, ge=0)
     """Final strength of the gradient that the network gets against the domain discriminator."""

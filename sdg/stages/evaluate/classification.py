@@ -17,7 +17,6 @@ from sdg.display.progress import track
 from sdg.display.sheets import gallery
 from sdg.display.spreadsheet import to_csv
 from sdg.display.text import printable
-from sdg.errors import UserError, listed
 from sdg.models.calibration import calibration_error
 from sdg.models.file import inferring
 from sdg.stages.evaluate.targets import Target, prepared_target
@@ -69,11 +68,6 @@ def _true_classes(network: Network, target: Target) -> list[int]:
     """The model's number for each scored image's class. Classes are matched by name, never by number."""
     labels = [target.labels[row] for row in target.rows.tolist()]
     known = {class_key(name): number for number, name in enumerate(network.blueprint.classes)}
-    if unknown_classes := sorted(name for name in set(labels) if class_key(name) not in known):
-        raise UserError(
-            f"The domain '{target.name}' has classes that the model was not trained on: {listed(unknown_classes)}. "
-            f"It knows: {listed(network.blueprint.classes)}."
-        )
     return [known[class_key(name)] for name in labels]
 
 

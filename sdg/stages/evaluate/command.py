@@ -12,7 +12,17 @@ import torch
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
-from sdg.artifacts.kinds import DATA, EVALUATION, MISTAKES, MODEL, RUN, UNCHECKED, EvaluationSummary, ScoredRun
+from sdg.artifacts.kinds import (
+    DATA,
+    EVALUATION,
+    MISTAKES,
+    MODEL,
+    RUN,
+    TEST_SPLIT,
+    UNCHECKED,
+    EvaluationSummary,
+    ScoredRun,
+)
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath, finished_at
 from sdg.core.data.batching import inference_batch_size
@@ -22,7 +32,7 @@ from sdg.core.networks.architectures import build_network
 from sdg.core.networks.fusion import fuse
 from sdg.core.networks.network import Blueprint
 from sdg.datasets.benchmarks import BENCHMARKS
-from sdg.datasets.fingerprint import by_domain, fingerprint
+from sdg.datasets.fingerprint import fingerprint
 from sdg.datasets.formats.files import read_files
 from sdg.datasets.prepared import Dataset
 from sdg.datasets.rescaled import contrast_warnings, in_range
@@ -30,7 +40,7 @@ from sdg.datasets.survey import survey
 from sdg.datasets.versions import find_dataset, mark_folder_version, versions
 from sdg.display.progress import say
 from sdg.display.text import printable
-from sdg.errors import UserError
+from sdg.errors import UserError, listed
 from sdg.jobs.job import Input, Job, Workspace
 from sdg.jobs.run_data import has_sources_of, missing_data, training_data
 from sdg.models.file import inferring
@@ -38,10 +48,10 @@ from sdg.models.predictor import Decoding, Model
 from sdg.settings import format_size
 from sdg.stages.evaluate.classification import score_targets, targets_in
 from sdg.stages.evaluate.depth import score_depth, scoring_protocol
-from sdg.stages.evaluate.folder import decode_targets
+from sdg.stages.evaluate.folder import decode_targets, labelled_domains
 from sdg.stages.evaluate.overlap import unseen_parts
 from sdg.stages.evaluate.proxy import MOST_IMAGES, score_proxy
-from sdg.stages.evaluate.targets import Target
+from sdg.stages.evaluate.targets import Target, known_parts
 
 REVISION, PROXY_REVISION = 4, 4
 
@@ -65,6 +75,8 @@ def evaluate(
     else:
         data = find_dataset(workspace, dataset) if dataset else _own_data(workspace, trained, proxy)
         job = plan_evaluation(workspace, trained, data, proxy)
+        if unlabelled := sorted(data.domains.keys() - data.labelled):
+            say(printable(f"Not scored, for want of labels: {listed(unlabelled)}."))
         artifact = job.run() if has_sources_of(trained, data) else _run_on_other_data(job, trained)
     _summarise(artifact)
     return artifact
@@ -93,16 +105,21 @@ def _targets(run: Input, dataset: Dataset) -> list[str]:
     seen, is_same_name = run.recipe.data, dataset.name == run.recipe.settings["dataset"]
     return [
         name
-        for name, domain in dataset.domains.items()
-        if domain.fingerprint not in seen.values() and not (is_same_name and name in seen)
+        for name, fingerprint in dataset.fingerprints(dataset.labelled).items()
+        if fingerprint not in seen.values() and not (is_same_name and name in seen)
     ]
 
 
 def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: bool = False) -> Job:
+    """On the unseen domains. Without any, on the sources' test splits, and without those by proxy."""
     is_own, targets = has_sources_of(run, dataset), _targets(run, dataset)
+    settings: dict[str, Any] = {"dataset": dataset.name}
+    if is_own and not targets:
+        targets = [name for name in run.recipe.data if dataset.domains[name].has_test_split]
+        settings[TEST_SPLIT] = True
     if proxy or not targets:
         if not is_own or dataset.task != "classification":
-            cause = "--proxy is for classifiers" if proxy else f"The run was trained on every domain of {dataset.name}"
+            cause = "--proxy is for classifiers" if proxy else f"{dataset.name} has no labelled domain that is unseen"
             raise UserError(f"{cause}. Name other data with --dataset.")
         return _plan_proxy(workspace, run, dataset)
 
@@ -120,10 +137,10 @@ def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: b
             summary["scores"] = score_depth(draft, model.network, dataset, unseen)
             summary["depth"] = scoring_protocol(dataset, [target.name for target in unseen])
         else:
-            summary["scores"] = score_targets(draft, model.network, unseen)
+            _score_classes(draft, model, summary, unseen)
 
     images = sum(dataset.domains[name].scored for name in targets)
-    return _job(workspace, run, {"dataset": dataset.name}, dataset.fingerprints(targets), score, images)
+    return _job(workspace, run, settings, dataset.fingerprints(targets), score, images)
 
 
 def _plan_proxy(workspace: Workspace, run: Input, dataset: Dataset) -> Job:
@@ -143,7 +160,7 @@ def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifac
         raise UserError(f"{path} does not exist.")
     place = str(path.resolve())
     with tempfile.TemporaryDirectory(prefix="sdg-") as unpacked, tempfile.TemporaryDirectory(prefix="sdg-") as decoded:
-        domains = by_domain(read_files(path, Path(unpacked)))
+        domains = labelled_domains(path, read_files(path, Path(unpacked)))
 
         def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
             if model.task != "classification":
@@ -152,7 +169,7 @@ def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifac
             scales = {name: scale for name, samples in domains.items() if (scale := survey(samples).scale)}
             summary["notes"] += contrast_warnings(scales, domains, model.decoding.range)
             targets = decode_targets(model, domains, Path(decoded))
-            summary["scores"] = score_targets(draft, model.network, _unseen(workspace, run, summary, targets))
+            _score_classes(draft, model, summary, _unseen(workspace, run, summary, targets))
 
         # Named apart from every prepared data set. Only its path tells it from another folder.
         settings = {"dataset": f"folder {path.resolve().name}", "from": place}
@@ -194,7 +211,7 @@ def _job(
 
     revision, suffix = (PROXY_REVISION, "-proxy") if settings.get("proxy") else (REVISION, "")
     recipe = Recipe(EVALUATION.name, revision, settings, fingerprints, {"run": run.id})
-    label = f"seed{trained_with['seed']}{suffix}"
+    label = f"seed{trained_with['seed']}{'-test' if settings.get(TEST_SPLIT) else suffix}"
     location = (settings["dataset"], "+".join(seen), trained_with["backbone"], trained_with["method"], label)
     return Job(workspace, recipe, location, make, estimate)
 
@@ -213,6 +230,12 @@ def _unseen(
         notes = [f"The run's data is not under {workspace.root}, so these images were not checked for copies of it."]
     summary["notes"] += notes
     return targets
+
+
+def _score_classes(draft: Draft, model: Model, summary: EvaluationSummary, targets: Sequence[Target]) -> None:
+    known, notes = known_parts(targets, model.network.blueprint.classes)
+    summary["notes"] += notes
+    summary["scores"] = score_targets(draft, model.network, known)
 
 
 def _findings(dataset: Dataset) -> dict[str, list[str]]:
@@ -235,6 +258,8 @@ def _check_decoding(decoding: Decoding, dataset: Dataset) -> list[str]:
 def _summarise(evaluation: Artifact) -> None:
     if evaluation.settings.get("proxy"):
         say("A proxy, not a target domain: held-out source images under made-up shifts. Score real ones with --from.")
+    if evaluation.settings.get(TEST_SPLIT):
+        say("The source's own test split, not an unseen domain. Score one of those with --from.")
     for target, group in groupby(EVALUATION.summary(evaluation)["scores"], itemgetter("target")):
         scores = list(group)
         values = ", ".join(f"{s['metric']} {s['value']:.{2 if s['value'] >= 1 else 3}f}" for s in scores)

@@ -9,14 +9,24 @@ import numpy as np
 
 from sdg.core.data.bank import ImageBank, ShardedArray
 from sdg.datasets.copies import ImageSet, Shard, signatures
+from sdg.datasets.fingerprint import by_domain
 from sdg.datasets.image_file import Unreadable
 from sdg.datasets.prepared import content_key, scored_rows
 from sdg.datasets.sample import Sample, group_keys
-from sdg.display.progress import track
+from sdg.display.progress import say, track
 from sdg.display.text import printable
 from sdg.errors import UserError
 from sdg.models.predictor import Model
 from sdg.stages.evaluate.targets import Target
+
+
+def labelled_domains(path: Path, samples: list[Sample]) -> dict[str, list[Sample]]:
+    labelled = [sample for sample in samples if sample.label is not None]
+    if not labelled:
+        raise UserError(f"The images in {path} have no labels to score against. `sdg predict` labels them.")
+    if count := len(samples) - len(labelled):
+        say(f"Left out {count:,} images that have no label.")
+    return by_domain(labelled)
 
 
 def decode_targets(model: Model, domains: dict[str, list[Sample]], scratch: Path) -> list[Target]:
@@ -46,6 +56,6 @@ def _decode(model: Model, name: str, samples: Sequence[Sample], file: Path, unre
                 images[row], keys[row] = pixels, content_key(pixels.data)
             advance()
     bank = ImageBank(ShardedArray([images]), ShardedArray([zeros]), zeros, model.size, model.device)
-    files, labels = [sample.file_name for sample in samples], [sample.label for sample in samples]
+    files, labels = [sample.file_name for sample in samples], [sample.label or "" for sample in samples]
     stored = ImageSet([Shard.of(images)], keys, signatures(images), group_keys(samples))
     return Target(name, bank, files, labels, stored, scored_rows(np.array([s.splits for s in samples], np.uint8)))

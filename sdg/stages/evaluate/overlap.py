@@ -38,7 +38,6 @@ def unseen_parts(
             kept.append(target.without(overlap.is_seen))
             notes.append(f"Left out {part}: {overlap.reasons}.")
     if not kept:
-        raise UserError(
-            " ".join(["These images repeat the run's source images.", *notes, "Name others with --dataset or --from."])
-        )
+        cure = "Name others with --dataset or --from, or use --proxy."
+        raise UserError(" ".join(["These images repeat the run's source images.", *notes, cure]))
     return kept, notes

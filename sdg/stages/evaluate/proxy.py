@@ -13,13 +13,13 @@ from sdg.artifacts.draft import Draft
 from sdg.artifacts.kinds import Measurement
 from sdg.core.data.shifts import SHIFTS
 from sdg.core.methods import find_method, method_names
-from sdg.core.networks.network import Network
+from sdg.core.networks.network import Blueprint, Network
 from sdg.datasets.overlap import find_overlap
 from sdg.datasets.prepared import Dataset, Split, rows_in
 from sdg.datasets.rescaled import for_training
 from sdg.errors import UserError
 from sdg.stages.evaluate.classification import score_targets
-from sdg.stages.evaluate.targets import Target, prepared_target
+from sdg.stages.evaluate.targets import Target, known_parts, prepared_target
 
 METRIC = "proxy_accuracy"
 CLEAN = "clean"
@@ -41,7 +41,7 @@ def score_proxy(
     draft: Draft, network: Network, dataset: Dataset, settings: Mapping[str, Any]
 ) -> tuple[list[Measurement], list[str]]:
     """The accuracy under each family of shifts, and notes on what was left out."""
-    (held_out, notes), reasons = _held_out(dataset, settings["source"], network.blueprint.size), left_out(settings)
+    (held_out, notes), reasons = _held_out(dataset, settings["source"], network.blueprint), left_out(settings)
     notes += [f"Left out {family}: {reason}." for family, reason in reasons.items()]
     if _trained_on(settings) is None:
         notes.append(f"sdg does not know which of these shifts {settings['method']} trains on. Discount any it does.")
@@ -71,9 +71,9 @@ def left_out(settings: Mapping[str, Any]) -> dict[str, str]:
     return {family: reasons[family] for family in SHIFTS if family in reasons}
 
 
-def _held_out(dataset: Dataset, sources: list[str], size: tuple[int, int]) -> tuple[Target, list[str]]:
+def _held_out(dataset: Dataset, sources: list[str], blueprint: Blueprint) -> tuple[Target, list[str]]:
     """On the CPU, so that the batches and the draws are the same on every device."""
-    target = prepared_target(for_training(dataset, sources), sources, size, torch.device("cpu"))
+    target = prepared_target(for_training(dataset, sources), sources, blueprint.size, torch.device("cpu"))
     splits = np.concatenate([dataset.index(name)["splits"] for name in sources])
     train = rows_in(splits, Split.TRAIN)
     held_out = np.setdiff1d(rows_in(splits, Split.VALIDATION | Split.TEST), train)
@@ -86,5 +86,7 @@ def _held_out(dataset: Dataset, sources: list[str], size: tuple[int, int]) -> tu
         )
     if seen := len(held_out) - len(rows):
         notes.append(f"Left out {seen:,} of the {len(held_out):,} held-out images: {overlap.reasons}.")
+    [target], unknown = known_parts([replace(target, rows=rows)], blueprint.classes)
     # The keys are hashes, so the smallest make a fair sample.
-    return replace(target, rows=np.sort(rows[target.stored.keys[rows].argsort(kind="stable")[:MOST_IMAGES]])), notes
+    sample = target.rows[target.stored.keys[target.rows].argsort(kind="stable")[:MOST_IMAGES]]
+    return replace(target, rows=np.sort(sample)), notes + unknown

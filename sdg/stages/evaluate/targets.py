@@ -1,7 +1,9 @@
 """The labelled images that a classifier is scored on."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import torch
@@ -12,7 +14,8 @@ from sdg.core.data.bank import ImageBank, Rows
 from sdg.datasets.copies import ImageSet
 from sdg.datasets.loading import load_bank
 from sdg.datasets.overlap import stored_images
-from sdg.datasets.prepared import Dataset, scored_rows
+from sdg.datasets.prepared import Dataset, class_key, scored_rows
+from sdg.errors import UserError, listed
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,20 @@ def prepared_target(dataset: Dataset, domains: Sequence[str], size: tuple[int, i
     names = [dataset.classes[label] for label in labels.tolist()] if dataset.classes else []
     bank, stored = load_bank(dataset, domains, size, device), stored_images(dataset, domains)
     return Target("+".join(domains), bank, files, names, stored, scored_rows(splits))
+
+
+def known_parts(targets: Sequence[Target], classes: Sequence[str]) -> tuple[list[Target], list[str]]:
+    """The targets without the images of classes that the model does not know, and a note on each that has some."""
+    known, kept, notes = set(map(class_key, classes)), [], []
+    for target in targets:
+        labels = [target.labels[row] for row in target.rows.tolist()]
+        is_unknown = np.array([class_key(label) not in known for label in labels])
+        if strangers := Counter(compress(labels, is_unknown)):
+            counts = listed(f"{name} ({count:,})" for name, count in strangers.most_common())
+            part = f"{strangers.total():,} of the {len(labels):,} images of {target.name}"
+            notes.append(f"Left out {part}, whose classes the model was not trained on: {counts}.")
+        if not is_unknown.all():
+            kept.append(target.without(is_unknown))
+    if not kept:
+        raise UserError(" ".join(["No image is left to score.", *notes, f"The model knows: {listed(classes)}."]))
+    return kept, notes

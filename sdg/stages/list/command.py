@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sdg.artifacts.store import Store
 from sdg.display.text import aligned
 from sdg.errors import unknown
-from sdg.settings import format_size
+from sdg.settings import format_size, usual_case
 
 Rows = Sequence[tuple[str, ...]]
 
@@ -16,11 +16,11 @@ def catalogue(store: Store, what: str, name: str | None = None) -> str:
         "backbones": _backbones,
         "datasets": lambda: _datasets(store),
         "presets": _presets,
-        "settings": lambda: _settings(name or "train"),
+        "settings": lambda: _settings(usual_case(name or "train")),
     }
-    if what not in listings:
+    if what.lower() not in listings:
         raise unknown("list", what, listings)
-    return aligned(listings[what]())
+    return aligned(listings[what.lower()]())
 
 
 def _methods() -> Rows:

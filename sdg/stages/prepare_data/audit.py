@@ -28,6 +28,7 @@ def audit(writers: Writers, classes: Sequence[str]) -> Audit:
     counts = {
         domain: dict(zip(classes, np.bincount(writer.index["labels"], minlength=len(classes)).tolist(), strict=False))
         for domain, writer in writers.items()
+        if writer.kept[0].label
     }
     cells = [(f"{domain}/{label}", count) for domain, row in counts.items() for label, count in row.items()]
     return {
@@ -64,7 +65,7 @@ def _duplicates(writers: Writers) -> dict[str, list[list[str]]]:
         holds = {
             "within_a_domain": len(domains) < len(copies),
             "across_domains": len(domains) > 1,
-            "with_two_labels": len({class_key(sample.label) for sample in copies}) > 1,
+            "with_two_labels": len({class_key(sample.label) for sample in copies if sample.label}) > 1,
             "across_splits": any(samples[row].domain in trained and not is_trained[row] for row in rows),
         }
         for kind in filter(holds.get, found):

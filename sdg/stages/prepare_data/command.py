@@ -14,7 +14,7 @@ from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.origin import Origin, Scan
 from sdg.datasets.prepared import Dataset
 from sdg.datasets.settings import DataSettings
-from sdg.datasets.versions import Current, mark_current, read_current
+from sdg.datasets.versions import Current, dataset_name, mark_current, read_current
 from sdg.display.progress import say, track
 from sdg.errors import UserError
 from sdg.jobs.job import Job, Workspace
@@ -38,6 +38,7 @@ def prepare_data(
     """What is not given stays as the data set's current version has it."""
     if slug(name) != name:
         raise UserError(f"A data set's name is made of letters, digits, - and _, not '{name}'. Paths go after --from.")
+    name = dataset_name(workspace, name)
     current = read_current(workspace, name)
     origin, settings = find_origin(name, current, path, lists), data_settings(name, current, values or {})
     _say_what_is_kept(origin, settings, {"path": path, "lists": lists, **(values or {})})

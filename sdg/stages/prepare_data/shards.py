@@ -18,6 +18,7 @@ from sdg.datasets.fingerprint import in_parallel
 from sdg.datasets.image_file import Inaccessible, Unreadable
 from sdg.datasets.overlap import indexed_images
 from sdg.datasets.prepared import (
+    UNLABELLED,
     Domain,
     Split,
     class_key,
@@ -97,7 +98,8 @@ class DomainWriter:
         write_tensors(self.draft.folder / index_name(self.stem), self.index)
         self.draft.write(f"{self.stem}-names.json", json.dumps([sample.file_name for sample in self.kept]))
         train, validation = (len(rows_in(splits, split)) for split in (Split.TRAIN, Split.VALIDATION))
-        return Domain(self.stem, fingerprint, len(keys), train, validation, len(scored_rows(splits)), len(self.starts))
+        counts = len(keys), train, validation, len(scored_rows(splits)), len(self.starts)
+        return Domain(self.stem, fingerprint, *counts, is_labelled=self.kept[0].label is not None)
 
     @property
     def _range(self) -> Range | None:
@@ -126,7 +128,7 @@ class DomainWriter:
             if measured:
                 maps.append(measured)
                 self._record_depth(pixels, measured)
-            elif (label := self._label(sample)) < CLASSES_SHOWN:
+            elif (label := max(0, self._label(sample))) < CLASSES_SHOWN:
                 self.examples.setdefault(label, pixels)
         if len(self.kept) == start:
             return {}
@@ -160,4 +162,6 @@ class DomainWriter:
         return decoded, content_key(decoded.pixels.data), measured
 
     def _label(self, sample: Sample) -> int:
+        if sample.label is None:
+            return UNLABELLED
         return self.classes[class_key(sample.label)] if self.classes else 0

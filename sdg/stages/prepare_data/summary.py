@@ -18,7 +18,7 @@ def contact_sheet(writers: Writers, classes: Sequence[str]) -> bytes:
     shown = classes[:CLASSES_SHOWN]
     rows: list[tuple[str, Sequence[Pixels | None]]] = []
     for domain, writer in writers.items():
-        rows.append((domain, [writer.examples.get(number) for number in range(len(shown or writer.shaded))]))
+        rows.append((domain, [writer.examples.get(number) for number in range(len(shown or writer.shaded) or 1)]))
         if writer.shaded:
             rows.append(("depth", writer.shaded))
     return sheet(rows, shown)

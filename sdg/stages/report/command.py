@@ -7,6 +7,7 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.kinds import EVALUATION, RUN, SAMPLES
 from sdg.artifacts.manifest import MANIFEST
 from sdg.artifacts.store import Store, StrPath, slug
+from sdg.datasets.versions import dataset_name
 from sdg.errors import UserError, listed, unknown
 from sdg.stages.report.format import FIGURE, Contents, FolderFormat
 from sdg.stages.report.formats import DEFAULT_FORMAT, find_format, format_name_for
@@ -17,7 +18,8 @@ from sdg.stages.report.scores import read_scores, tuning_of
 def report(store: Store, format: str | None = None, output: StrPath | None = None, dataset: str | None = None) -> str:
     """The report's text, which is also written to `output`. A format that writes a folder says how to view it."""
     path = Path(output).expanduser() if output else None
-    name = format or (format_name_for(path.suffix) if path else DEFAULT_FORMAT)
+    name = format.lower() if format else format_name_for(path.suffix) if path else DEFAULT_FORMAT
+    dataset = dataset and dataset_name(store, dataset)
     chosen = find_format(name)
     if isinstance(chosen, FolderFormat):
         if not path:

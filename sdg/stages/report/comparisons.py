@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from sdg.display.text import natural_order
 from sdg.stages.report.labels import label, named_settings
 from sdg.stages.report.published import PublishedColumn, published_columns
-from sdg.stages.report.scores import ACCURACY, CLEAN, CONTROL, DEPTH_METRICS, PROXY, Cell, Score
+from sdg.stages.report.scores import ACCURACY, CLEAN, CONTROL, DEPTH_METRICS, IN_DOMAIN, PROXY, Cell, Score
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -75,7 +75,8 @@ class Comparison:
         if not self.is_current:
             marks.append("earlier data")
         measure = MEASURE_NAMES.get(self.measure, self.measure)
-        return ", ".join([data, self.backbone, f"{protocol}: {measure}", *marks])
+        where = " on the source's own test split" if self.protocol == IN_DOMAIN else ""
+        return ", ".join([data, self.backbone, f"{protocol}: {measure}{where}", *marks])
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -92,7 +93,7 @@ class Comparison:
     @cached_property
     def benchmark(self) -> list[PublishedColumn]:
         """What the papers print for this data and these sources, whatever the method and backbone."""
-        scored = {(score.source, score.metric) for score in self.scores}
+        scored = {(score.source, score.metric) for score in self.scores if score.protocol != IN_DOMAIN}
         return [
             column
             for column in published_columns()

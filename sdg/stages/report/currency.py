@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import PurePath
 
 from sdg.artifacts.artifact import Artifact
-from sdg.artifacts.kinds import EVALUATION, ScoredRun
+from sdg.artifacts.kinds import EVALUATION, TEST_SPLIT, ScoredRun
 from sdg.artifacts.store import Store
 from sdg.datasets.settings import DataSettings
 from sdg.datasets.versions import Current, read_current, read_folder_version
@@ -39,7 +39,7 @@ def current_evaluations(newest_first: Sequence[Artifact], store: Store | None) -
 
     def has_current_targets(evaluation: Artifact, run: ScoredRun) -> bool:
         name, targets = evaluation.settings["dataset"], evaluation.recipe.data
-        if evaluation.settings.get("proxy"):
+        if evaluation.settings.get("proxy") or evaluation.settings.get(TEST_SPLIT):
             return True
         if path := _folder(evaluation):
             found = store and read_folder_version(store, path)

@@ -9,7 +9,7 @@ from sdg.settings import as_written
 from sdg.stages.report.comparisons import DEPTH, Column, Comparison, grouped
 from sdg.stages.report.labels import label
 from sdg.stages.report.published import PublishedColumn
-from sdg.stages.report.scores import PROXY, TUNED
+from sdg.stages.report.scores import IN_DOMAIN, PROXY, TUNED
 
 SELECTION_RULES = {
     "last": "the last step",
@@ -20,6 +20,7 @@ SELECTION_RULES = {
 }
 TRANSLATOR_SIZES = ("scale", "width", "blocks", "epochs", "steps", "imported")
 EARLIER = "Trained or scored on a version of the data that is not the current one."
+NO_SHIFT = "The test images are of the domain that was trained on, so these scores say nothing about unseen domains."
 MEANINGS = {
     PROXY: "A proxy, not a score on a target domain: held-out source images were changed by made-up shifts. "
     "Real shifts may rank the methods differently. A run is not scored on shifts like those that it trains on, "
@@ -38,6 +39,7 @@ def reading_notes(measure: str, seeds: int | None) -> list[str]:
 def run_notes(comparison: Comparison) -> list[str]:
     scoring = comparison.scores[0].scoring
     sentences = [
+        comparison.protocol == IN_DOMAIN and NO_SHIFT,
         scoring and f"Scored with {scoring}.",
         *(f"Not the standard {comparison.dataset}: {text}." for text in comparison.irregularities),
         not comparison.is_current and EARLIER,

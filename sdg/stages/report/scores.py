@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.files import value_digest
-from sdg.artifacts.kinds import EVALUATION, UNCHECKED, ScoredRun
+from sdg.artifacts.kinds import EVALUATION, TEST_SPLIT, UNCHECKED, ScoredRun
 from sdg.artifacts.store import Store
 from sdg.settings import as_written
 from sdg.stages.report.currency import current_evaluations, dataset_names
@@ -20,6 +20,7 @@ PUBLIC_COLUMNS = [
     "current",
 ]
 ACCURACY, PROXY = "accuracy", "proxy_accuracy"
+IN_DOMAIN = "test-split"  # the protocol of scores on the sources' own test splits
 CONTROL = "erm"  # the method that every other is compared with
 CLEAN = "clean"  # the proxy's target that has no shift
 TUNED = "tuned"  # stands in a configuration for each value that was chosen on source validation
@@ -149,6 +150,8 @@ def _scoring(depth: dict[str, Any], target: str) -> str:
 
 def _protocol(evaluation: Artifact) -> str:
     settings = EVALUATION.summary(evaluation)["run"]["settings"]
+    if evaluation.settings.get(TEST_SPLIT):
+        return IN_DOMAIN
     if len(settings["source"]) == 1:
         return "single-source"
     targets = {score["target"] for score in EVALUATION.summary(evaluation)["scores"] if score["metric"] != PROXY}

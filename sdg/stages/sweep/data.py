@@ -8,7 +8,7 @@ from sdg.datasets.origin import Scan
 from sdg.datasets.prepared import Dataset, Domain, Split
 from sdg.datasets.sample import Sample
 from sdg.datasets.settings import DataSettings
-from sdg.datasets.versions import current_dataset, read_current
+from sdg.datasets.versions import current_dataset, dataset_name, read_current
 from sdg.display.progress import say
 from sdg.jobs.job import Workspace
 from sdg.stages.prepare_data.command import (
@@ -26,7 +26,8 @@ def data_for(
     workspace: Workspace, preset: Preset, path: StrPath | None, lists: StrPath | None, dry_run: bool
 ) -> Dataset:
     """The current version, prepared again if the preset asks for other settings or its files may have changed."""
-    name, current = preset.dataset, read_current(workspace, preset.dataset)
+    name = dataset_name(workspace, preset.dataset)
+    current = read_current(workspace, name)
     settings = data_settings(name, current, preset.data)
     is_ready = current and current.settings == settings.dump() and not (path or lists or current.new_stamp(name))
     if is_ready and (dataset := current_dataset(workspace, name)):
@@ -43,12 +44,14 @@ def data_for(
 
 
 def _planned(scan: Scan) -> Dataset:
-    """With the real fingerprints, and with counts from before the validation split."""
+    """With the real fingerprints. One image stands for those that the validation split will hold out."""
 
     def domain(samples: list[Sample]) -> Domain:
         train, test = (sum(split in sample.splits for sample in samples) for split in (Split.TRAIN, Split.TEST))
-        held_out = int(scan.settings.validation > 0 or any(Split.VALIDATION in sample.splits for sample in samples))
-        return Domain("", scan.fingerprint(samples), len(samples), train, held_out, test or len(samples), shards=0)
+        given = sum(sample.splits & ~Split.TEST == Split.VALIDATION for sample in samples)
+        moved = int(not given and train > 1 and scan.settings.validation > 0)
+        counts = len(samples), train - moved, given + moved, test or len(samples)
+        return Domain("", scan.fingerprint(samples), *counts, shards=0, is_labelled=samples[0].label is not None)
 
     say(f"{scan.name} would be prepared first")
     domains = {name: domain(samples) for name, samples in scan.domains.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sdg.datasets.prepared import Dataset
+from sdg.datasets.prepared import Dataset, spelt_as_in
 from sdg.errors import UserError, unknown
 from sdg.jobs.job import Workspace
 from sdg.stages.sweep.preset import Experiment, Narrowing, Preset
@@ -24,14 +24,19 @@ def plan(
     def seeds_of(experiment: Experiment) -> tuple[int, ...]:
         return narrowing.seeds or experiment.seeds or preset.seeds
 
-    trainable = [name for name, domain in dataset.domains.items() if domain.train]
+    def spelt(names: Sequence[str]) -> list[str]:
+        return [spelt_as_in(dataset.domains, name) for name in names]
+
+    trainable = [name for name in dataset.labelled if dataset.domains[name].train]
+    if not trainable:
+        raise UserError(f"A sweep needs labelled training images, and {dataset.name} has none.")
     rows = [
         Run(experiment, dataset, sources, values | {"seed": seed}, overrides)
         for seed in dict.fromkeys(seed for experiment in preset.experiments for seed in seeds_of(experiment))
         for experiment in preset.experiments
         if seed in seeds_of(experiment)
-        for sources in experiment.source_sets(trainable)
-        if not narrowing.source or set(sources) == set(narrowing.source)
+        for sources in map(spelt, experiment.source_sets(trainable))
+        if not narrowing.source or set(sources) == set(spelt(narrowing.source))
         for values in experiment.runs()
         if not narrowing.method or method_of(values) in narrowing.method
     ]

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from sdg.artifacts.store import StrPath
 from sdg.errors import UserError, unknown
 from sdg.jobs.config import Values, read_config, read_yaml
-from sdg.settings import Settings, Several, split_commas
+from sdg.settings import Name, Settings, Several, split_commas
 from sdg.stages.sweep.draws import Range
 
 PRESETS = Path(__file__).with_name("presets")
@@ -102,7 +102,7 @@ class Narrowing(Settings):
 
     seeds: Several[int] = ()
     source: Several[str] = ()
-    method: Several[str] = ()
+    method: Several[Name] = ()
 
 
 def preset_names() -> list[str]:
@@ -110,7 +110,8 @@ def preset_names() -> list[str]:
 
 
 def load_preset(reference: StrPath) -> Preset:
-    path = PRESETS / f"{reference}.yaml" if reference in preset_names() else Path(reference)
+    is_shipped = isinstance(reference, str) and reference.lower() in preset_names()
+    path = PRESETS / f"{reference}.yaml".lower() if is_shipped else Path(reference)
     if not path.is_file() and not path.suffix:
         raise unknown("preset", str(reference), preset_names())
     values = read_yaml(path)

@@ -16,6 +16,7 @@ from sdg.jobs.job import Job, Workspace
 from sdg.jobs.methods import load_method
 from sdg.jobs.plan import Plan
 from sdg.jobs.training_data import TrainingData
+from sdg.settings import usual_case
 from sdg.stages.evaluate.command import plan_evaluation
 from sdg.stages.nas_search.command import plan_search, schema_for
 from sdg.stages.sweep.preset import Experiment
@@ -105,7 +106,7 @@ class _Inputs(Supplier):
 
 
 def method_of(values: Values) -> str:
-    return str(values.get("method", DEFAULT_METHOD))
+    return usual_case(str(values.get("method", DEFAULT_METHOD)))
 
 
 def fields_of(values: Values) -> Mapping[str, Any]:

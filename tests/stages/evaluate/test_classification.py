@@ -54,10 +54,20 @@ def test_classes_are_matched_by_name(workspace, run, tmp_path):
     assert scores(result) == scores(evaluate(workspace, run, path=other)) == {"noon": (100, 16)}
     assert "resized again" in result.summary["notes"][0]
 
-    prepare_data(workspace, "stranger", write_images(tmp_path / "more", ["noon"], ["bar", "ring"]), {"size": 24})
-    for how in ({"dataset": "stranger"}, {"path": tmp_path / "more"}):
-        with pytest.raises(UserError, match="not trained on: ring"):
-            evaluate(workspace, run, **how)
+
+def test_unknown_classes_are_left_out_and_counted(workspace, run, tmp_path):
+    more = write_images(tmp_path / "more", ["noon"], ["bar", "ring", "pole"])
+    write_images(more, ["dusk"], ["ring", "star"], count=3)
+    prepare_data(workspace, "stranger", more, {"size": 24})
+    for how in ({"dataset": "stranger"}, {"path": more}):
+        result = evaluate(workspace, run, **how)
+        assert scores(result) == {"noon": (100, 16)}
+        assert result.summary["notes"] == [
+            "Left out 6 of the 6 images of dusk, whose classes the model was not trained on: ring (3), star (3).",
+            "Left out 8 of the 24 images of noon, whose classes the model was not trained on: ring (8).",
+        ]
+    with pytest.raises(UserError, match=r"No image is left to score.*ring.*knows: bar, dot, pole"):
+        evaluate(workspace, run, path=more / "dusk")
 
 
 def test_the_sheet_shows_the_mistakes_most_confident_first(workspace, run, tmp_path, monkeypatch):

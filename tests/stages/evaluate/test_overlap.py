@@ -63,6 +63,17 @@ def test_copies_and_groups_of_source_images_are_left_out_and_counted(workspace, 
     assert note in result.summary["notes"]
 
 
+def test_a_target_that_holds_the_whole_source_is_scored_on_the_rest(sdg, workspace, images):
+    for file in images.glob("day/*/*.png"):
+        shutil.copy(file, images / "fog" / file.parent.name / f"merged-{file.name}")
+    prepare(workspace, images)
+    result = sdg("evaluate", train(workspace, QUICK))
+    assert sorted(scored(workspace.open(result.folder), "fog")) == sorted(
+        str(file.relative_to(images / "fog")) for file in images.glob("fog/*/?.png")
+    )
+    assert "Left out 24 of the 48 images of fog" in result.err
+
+
 def test_a_benchmark_keeps_its_images_and_gives_the_overlap(workspace, tmp_path):
     images = write_images(tmp_path / "pacs", ["photo", "sketch"])
     write_copies(images / "photo/bar/0.png", images / "sketch/bar")
@@ -100,7 +111,7 @@ def test_held_out_copies_are_neither_validated_on_nor_in_the_proxy(sdg, workspac
     assert len(load_sources(dataset, ["day"], dataset.size, torch.device("cpu")).validation) == 3
     trained = sdg("train --backbone lenet --steps 2 --batch-size 8")
     assert ("Left out 5 of the 8 held-out images" in trained.err) == (split == "val")
-    result = evaluate(workspace, trained.folder)
+    result = evaluate(workspace, trained.folder, proxy=True)
     assert {file[-5:] for file in scored(result, "proxy: clean")} == {"6.png", "7.png"}
     assert "Left out 5 of the 11 held-out images: 5 are source images or copies." in result.summary["notes"]
 

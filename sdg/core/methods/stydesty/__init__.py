@@ -19,6 +19,7 @@ from sdg.core.networks.backbones.spec import Weights
 from sdg.core.networks.heads import Embedding
 from sdg.core.networks.network import TRANSFER
 from sdg.core.networks.style_transfer import StyleTransfer
+from sdg.settings import WeightsName
 
 TRANSFER_SHARE = 0.1  # of the run, in which only the style-transfer network learns
 
@@ -36,7 +37,7 @@ class StyDeStySettings(StylizationSettings):
     """An ablation: update the destylizer and the task head together, once per iteration."""
     adversarial: bool = True
     """Train the stylizer against the network. Without it, styles are only random."""
-    semantic_weights: str | None = "pretrained"
+    semantic_weights: WeightsName | None = "pretrained"
     """For depth, the VGG19 that judges restyled images: `pretrained`, `none`, or a local file."""
 
     @property
