@@ -15,13 +15,27 @@ TEST_IMAGES = {
     "sketch": 20_916,
 }
 _SERVER = "http://csr.bu.edu/ftp/visda/2019/multi-source"
-_CLEANED = {"clipart": "groundtruth/", "painting": "groundtruth/"}
-DOWNLOADS = dict.fromkeys(
-    [
-        *(f"{_SERVER}/domainnet/txt/{domain}_{split}.txt" for domain in TEST_IMAGES for split in ("train", "test")),
-        *(f"{_SERVER}/{_CLEANED.get(domain, '')}{domain}.zip" for domain in TEST_IMAGES),
-    ]
-)
+# Its makers publish no checksums. These are the ones that Mila's copy and public loaders agree on.
+DOWNLOADS = {
+    f"{_SERVER}/domainnet/txt/clipart_test.txt": "f5ddbcfd657a3acf9d0f7da10db22565",
+    f"{_SERVER}/domainnet/txt/clipart_train.txt": "b4349693a7f9c05c53955725c47ed6cb",
+    f"{_SERVER}/domainnet/txt/infograph_test.txt": "779626b50869edffe8ea6941c3755c71",
+    f"{_SERVER}/domainnet/txt/infograph_train.txt": "379b50054f4ac2018dca4f89421b92d9",
+    f"{_SERVER}/domainnet/txt/painting_test.txt": "232b35dc53f26d414686ae579e38d9b5",
+    f"{_SERVER}/domainnet/txt/painting_train.txt": "7db0e7ca73ad9982f6e1f7f3ef372c0a",
+    f"{_SERVER}/domainnet/txt/quickdraw_test.txt": "c1a828fdfe216fb109f1c0083a252c6f",
+    f"{_SERVER}/domainnet/txt/quickdraw_train.txt": "b732ced3939ac8efdd8c0a889dca56cc",
+    f"{_SERVER}/domainnet/txt/real_test.txt": "6098816791c3ebed543c71ffa11b9054",
+    f"{_SERVER}/domainnet/txt/real_train.txt": "8ebf02c2075fadd564705f0dc7cd6291",
+    f"{_SERVER}/domainnet/txt/sketch_test.txt": "d8a222e4672cfd585298aa14d02ea441",
+    f"{_SERVER}/domainnet/txt/sketch_train.txt": "1233bd18aa9a8a200bf4cecf1c34ef3e",
+    f"{_SERVER}/groundtruth/clipart.zip": "cd0d8f2d77a4e181449b78ed62bccf1e",
+    f"{_SERVER}/infograph.zip": "720380b86f9e6ab4805bb38b6bd135f8",
+    f"{_SERVER}/groundtruth/painting.zip": "1ae32cdb4f98fe7ab5eb0a351768abfd",
+    f"{_SERVER}/quickdraw.zip": "bdc1b6f09f277da1a263389efe0c7a66",
+    f"{_SERVER}/real.zip": "dcc47055e8935767784b7162e7c7cca6",
+    f"{_SERVER}/sketch.zip": "658d8009644040ff7ce30bb2e820850f",
+}
 
 
 def _read(request: Request) -> list[Sample]:
