@@ -10,6 +10,7 @@ import pytest
 import tifffile
 import torch
 from PIL import Image
+from sklearn.datasets import load_digits
 
 import sdg as api
 from sdg.core.data.bank import to_pixels
@@ -23,7 +24,7 @@ from tests.support import QUICK, write_images
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
-LEARNING = QUICK | {"steps": 60, "optimizer": "adam", "lr": 3e-4}
+LEARNING = {"backbone": "lenet", "steps": 40, "batch_size": 16, "optimizer": "adam", "lr": 1e-3, "validations": 1}
 # The values of black and of white, and the type.
 ENCODINGS = {
     "8-bit": (0, 255, "u1"),
@@ -39,6 +40,16 @@ def save_as(folder, black, white, dtype):
         levels = np.asarray(Image.open(path).convert("L"))
         tifffile.imwrite(path.with_suffix(".tif"), np.interp(levels, (0, 255), (black, white)).round().astype(dtype))
         path.unlink()
+
+
+def write_digits(folder):
+    """Scikit-learn's zeros to threes, as a source and a target."""
+    digits = load_digits(n_class=4)
+    for number, (image, label) in enumerate(zip(digits.images[:300], digits.target, strict=False)):
+        path = folder / ("source" if number < 200 else "target") / str(label) / f"{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray((image / 16 * 255).astype(np.uint8)).save(path)
+    return folder / "source", folder / "target"
 
 
 def range_of(*images):
@@ -75,11 +86,11 @@ def test_neither_a_hot_pixel_nor_one_image_decides_the_range():
 def test_each_encoding_scores_alike_through_evaluate_predict_and_onnx(tmp_path):
     onnxruntime, scores = pytest.importorskip("onnxruntime"), []
     for name, encoding in ENCODINGS.items():
-        source = write_images(tmp_path / name / "source", ("day",))
-        target = write_images(tmp_path / name / "target", ("day",), seed=1)
+        source, target = write_digits(tmp_path / name)
         save_as(tmp_path / name, *encoding)
-        api.prepare_data(name, source, size=20)
-        run = api.train(**{key: value for key, value in LEARNING.items() if key != "source"}, dataset=name)
+        # Which images are held out depends on their exact pixels, and would add noise.
+        api.prepare_data(name, source, size=16, flip=False, validation=0)
+        run = api.train(**LEARNING, dataset=name)
         files = sorted(target.rglob("*.tif"))
         arrays, truth = [tifffile.imread(file) for file in files], np.array([file.parent.name for file in files])
         predicted = api.predict(run, files)
