@@ -31,7 +31,7 @@ class NetworkSettings(EngineSettings):
     backbone: Name = "resnet18"
     """One of `sdg list backbones`, or FILE.py:CLASS."""
     weights: WeightsName | None = "pretrained"
-    """`pretrained`, `none` for a random start, or a local .safetensors or .pth file."""
+    """`pretrained`, `none` for a random start, a checkpoint file, or the folder of a run."""
     freeze_norms: bool = False
     """Keep batch norm's pretrained statistics. Its scales and shifts still learn."""
 

@@ -16,8 +16,8 @@ from sdg.core.translation.translator import Translator, TranslatorBlueprint
 from sdg.display.progress import say
 from sdg.display.sheets import sheet
 from sdg.errors import UserError
+from sdg.models.checkpoint import read_state_dict
 from sdg.models.file import read_state, write_state
-from sdg.models.weights import read_state_dict
 
 SHOWN = 11  # images in a row of the sheet
 

@@ -1,19 +1,20 @@
 """The weights that a backbone starts from."""
 
-import pickle
 from pathlib import Path
 from typing import Any
 
-import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor
 
 from sdg.artifacts.files import file_digest, value_digest, write_atomically
+from sdg.artifacts.kinds import MODEL
 from sdg.artifacts.store import Store, slug
+from sdg.artifacts.tensors import peek_metadata
 from sdg.core.networks.backbones.spec import Backbone
+from sdg.core.networks.network import Blueprint, Trained
 from sdg.datasets.hub import download
 from sdg.errors import UserError
+from sdg.models.checkpoint import read_state_dict
+from sdg.models.file import read_state
 
 PRETRAINED = "pretrained"
 BY_CONTENT = "sha256:"  # what the identity of a local file starts with
@@ -34,9 +35,12 @@ class StartingWeights:
                 )
             self.identity = backbone.pretrained
         elif setting is not None:
-            self.path = Path(setting).expanduser().resolve()
+            path = Path(setting).expanduser()
+            self.path = (path / MODEL if path.is_dir() else path).resolve()
             if not self.path.is_file():
-                raise UserError(f"{name}={setting} is not a file. Give a file, '{PRETRAINED}' or 'none'.")
+                raise UserError(
+                    f"{name}={setting} is not a file. Give a file, a run's folder, '{PRETRAINED}' or 'none'."
+                )
             self.identity = BY_CONTENT + file_digest(self.path)
 
     def load(self, store: Store, record: dict[str, Any]) -> dict[str, Tensor] | None:
@@ -44,7 +48,7 @@ class StartingWeights:
         if self.identity is None:
             return None
         if self.path:
-            return read_state_dict(self.path)
+            return _read_local(self.path)
         file = hub_file(self.identity, self.name)
         record.setdefault("weights", {})[self.name] = self._pinned(store, self.identity, file_digest(file))
         return read_state_dict(file)
@@ -68,12 +72,10 @@ def hub_file(repository: str, setting: str) -> Path:
     return download(repository, "model.safetensors", instead)
 
 
-def read_state_dict(path: Path) -> dict[str, Tensor]:
-    """Tensors by name. A .pth file is loaded as weights only, so it cannot run code."""
-    try:
-        state = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, OSError, KeyError, IndexError):
-        state = None
-    if not isinstance(state, dict) or not all(isinstance(value, Tensor) for value in state.values()):
-        raise UserError(f"{path} is not a plain state dict in a .safetensors or .pth file.")
-    return state
+def _read_local(path: Path) -> dict[str, Tensor]:
+    if "blueprint" not in (peek_metadata(path) or ()):
+        return read_state_dict(path)
+    tensors, metadata = read_state(path)
+    if "graph" in metadata:
+        raise UserError(f"{path} holds a model of your own as a graph, which has no layers to start from.")
+    return Trained(tensors, Blueprint.parse(metadata["blueprint"]))

@@ -13,7 +13,8 @@ from sdg.core.networks.backbones.spec import Weights
 from sdg.core.networks.depth_heads import DepthHead, GaussianDepthHead
 from sdg.core.networks.heads import GaussianHead
 from sdg.core.networks.style_transfer import StyleTransfer
-from sdg.settings import Settings, Size
+from sdg.errors import UserError
+from sdg.settings import Settings, Size, format_size
 
 Head = Literal["linear", "gaussian", "causal"]
 # The cut before the backbone, where a style-transfer network takes the place of a destylizer.
@@ -32,6 +33,17 @@ class Blueprint(Settings):
     head: Head = "linear"
 
 
+class Trained(dict[str, Tensor]):
+    """The weights of a whole `Network`, for another to start from."""
+
+    def __init__(self, state: Weights, blueprint: Blueprint) -> None:
+        super().__init__(state)
+        self.blueprint = blueprint
+
+    def part(self, name: str) -> dict[str, Tensor]:
+        return {key.removeprefix(f"{name}."): tensor for key, tensor in self.items() if key.startswith(f"{name}.")}
+
+
 class Network(nn.Module):
     """Takes RGB images in [0, 1]. `run` goes from any cut to a later one, and the pieces equal the whole."""
 
@@ -47,7 +59,7 @@ class Network(nn.Module):
         self.register_buffer("mean", torch.tensor(self.backbone.mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(self.backbone.std).view(3, 1, 1))
         self.blocks = nn.ModuleDict({TRANSFER: StyleTransfer()} if TRANSFER in blueprint.cuts else {})
-        self.blocks.update(self.backbone.build(blueprint.size, weights))
+        self.blocks.update(self.backbone.build(blueprint.size, None if isinstance(weights, Trained) else weights))
         self.destylizers = nn.ModuleDict()
 
         # One blank image tells the width at every cut, so backbones need not declare it.
@@ -58,6 +70,27 @@ class Network(nn.Module):
         *_, last = outputs.values()
         self.width = last.shape[1]
         self.head = self._head()
+        self._trained_cuts: set[str] = set()
+        if isinstance(weights, Trained):
+            self._inherit(weights)
+
+    def _inherit(self, trained: Trained) -> None:
+        """The backbone, the destylizers at the same cuts, and the head if it is for the same classes."""
+        own, theirs = self.blueprint, trained.blueprint
+        if own.backbone != theirs.backbone:
+            raise UserError(f"The starting weights are of {theirs.backbone}. Use --backbone {theirs.backbone}.")
+        self._trained_cuts = {cut for cut in self.destylizers if cut in theirs.cuts}
+        parts = [f"blocks.{name}" for name in self.blocks if name != TRANSFER]
+        parts += [f"destylizers.{cut}" for cut in self._trained_cuts]
+        parts += ["head"] if (own.classes, own.head) == (theirs.classes, theirs.head) else []
+        for name in parts:
+            part, state = self.get_submodule(name), trained.part(name)
+            if own.size != theirs.size and any(
+                state[key].shape != each.shape for key, each in part.state_dict().items()
+            ):
+                size = format_size(theirs.size)
+                raise UserError(f"These weights of {own.backbone} fit only images of {size} px. Use --set size={size}.")
+            part.load_state_dict(state)
 
     def _head(self) -> nn.Module:
         if self.backbone.task == "depth":
@@ -112,10 +145,10 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def match_styles(self, images: Tensor) -> None:
-        """Start each destylizer at the average style of `images`, which later layers already expect."""
+        """Start each new destylizer at the average style of `images`, which later layers already expect."""
 
         def match(block: str, features: Features) -> Features:
-            if block in self.destylizers:
+            if block in self.destylizers and block not in self._trained_cuts:
                 destylizer = self.destylizers[block]
                 assert isinstance(destylizer, Destylizer)
                 destylizer.match(features)

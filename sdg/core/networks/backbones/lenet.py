@@ -1,6 +1,7 @@
 from torch import nn
 
-from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights, loaded
+from sdg.core.networks.backbones.loading import loaded
+from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
 
 
 def _build(size: tuple[int, int], weights: Weights | None) -> Blocks:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sdg.core.modes import eval_mode
+from sdg.core.networks.backbones.loading import load_into
 from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
 from sdg.errors import UserError
 from sdg.settings import format_size
@@ -24,8 +25,7 @@ def _build(name: str, make: Callable[[], nn.Module], size: tuple[int, int], weig
     model = make()
     if not isinstance(model, nn.Module):
         raise UserError(f"{name} must make an nn.Module, and it gave {type(model).__name__}.")
-    if weights is not None:
-        model.load_state_dict(weights)
+    load_into(model, weights)
     with torch.no_grad(), eval_mode(model):
         features = model(torch.zeros(2, 3, *size))
     if not isinstance(features, Tensor) or features.ndim != 2 or len(features) != 2:

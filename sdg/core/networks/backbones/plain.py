@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sdg.core.networks.backbones.loading import unwrapped
 from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
 from sdg.settings import MAX_SIDE
 
 DENSE = 4096
+FIRST = "features.0.weight"
 VGG_WIDTHS = (64, 128, 256, 512, 512)
 VGG11_DEPTHS, VGG19_DEPTHS = (1, 1, 2, 2, 2), (2, 2, 4, 4, 4)
 
@@ -71,6 +73,7 @@ def _fold_stretch(weight: Tensor, grid: tuple[int, int], side: int) -> Tensor:
 
 def _build_vgg11(size: tuple[int, int], weights: Weights | None) -> Blocks:
     layers = vgg_layers(vgg_names(VGG11_DEPTHS))
+    weights = None if weights is None else unwrapped(weights, FIRST)
     # timm's copy on the hub holds the dense layers as convolutions, under other names.
     is_timm = weights is not None and "pre_logits.fc1.weight" in weights
     names = ("pre_logits.fc1", "pre_logits.fc2") if is_timm else ("classifier.0", "classifier.3")
@@ -85,6 +88,7 @@ def _build_alexnet(size: tuple[int, int], weights: Weights | None) -> Blocks:
         "stage4": nn.Sequential(nn.Conv2d(384, 256, 3, padding=1), nn.ReLU(inplace=True)),
         "stage5": nn.Sequential(nn.Conv2d(256, 256, 3, padding=1), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2)),
     }
+    weights = None if weights is None else unwrapped(weights, FIRST)
     layers = [layer for stage in stages.values() for layer in stage]
     return {**stages, "dense": _dense_block(layers, size, 6, ("classifier.1", "classifier.4"), weights)}
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
+from sdg.core.networks.backbones.loading import load_into
 from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
 
 STAGES = ("layer1", "layer2", "layer3", "layer4")
@@ -51,12 +52,12 @@ def _build(depth: int, size: tuple[int, int], weights: Weights | None) -> Blocks
         first = Residual(inputs, width, outputs, 2 if level else 1)
         stages[name] = nn.Sequential(first, *(Residual(outputs, width, outputs, 1) for _ in range(count - 1)))
         inputs = outputs
-    whole = nn.ModuleDict({"conv1": convolution, "bn1": norm, **stages, "fc": nn.Linear(inputs, 1000)})
+    whole = nn.ModuleDict({"conv1": convolution, "bn1": norm, **stages})
+    nn.Linear(inputs, 1000)  # ImageNet's head is never used, but the random start of a seed depends on its draws
     for layer in whole.modules():
         if isinstance(layer, nn.Conv2d):
             nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
-    if weights is not None:
-        whole.load_state_dict(weights)
+    load_into(whole, weights)
     # Pooling commutes with ReLU, and leaves it a quarter of the work.
     stem = nn.Sequential(convolution, norm, nn.MaxPool2d(3, 2, 1), nn.ReLU(inplace=True))
     return {"stem": stem, **stages, "pool": nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())}

@@ -59,10 +59,3 @@ class Backbone:
                     f"the style gives every image the same features. Use --set size={self.cut_sides[cut]} or more, "
                     f"or choose from: {listed(self.cuts_at(size), 30)}."
                 )
-
-
-def loaded(blocks: Blocks, weights: Weights | None) -> Blocks:
-    """For weights that are named after the blocks themselves."""
-    if weights is not None:
-        nn.ModuleDict(blocks).load_state_dict(weights)
-    return blocks

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from sdg.core.modes import eval_mode
+from sdg.core.networks.backbones.loading import unwrapped
 from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
 from sdg.errors import UserError
 from sdg.settings import MAX_SIDE, format_size
@@ -22,11 +23,31 @@ def _create(name: str, weights: Weights | None, **options: Any) -> Any:
     """The model without its classifier. timm's own loader resizes position tables to the image size."""
     import timm
 
-    overlay = None if weights is None else {"state_dict": dict(weights)}
-    # The classifier is removed afterwards, because with num_classes=0 timm does not report missing weights.
-    model: Any = timm.create_model(name, weights is not None, pretrained_cfg_overlay=overlay, **options)
+    if weights is None:
+        model: Any = timm.create_model(name, **options)
+    else:
+        config = timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+        state = unwrapped(weights, f"{_as_tuple(config.first_conv)[0]}.weight")
+        try:
+            model = timm.create_model(name, True, pretrained_cfg_overlay={"state_dict": dict(state)}, **options)
+        except RuntimeError as error:
+            if "state_dict" not in str(error):
+                raise
+            # It may have another head, or none. timm reports missing weights only if the overlay has no classes either.
+            overlay = {"state_dict": _headless(state, _as_tuple(config.classifier)), "num_classes": 0}
+            model = timm.create_model(name, True, pretrained_cfg_overlay=overlay, num_classes=0, **options)
     model.reset_classifier(0)
     return model
+
+
+def _as_tuple(names: Any) -> tuple[str, ...]:
+    return tuple(names) if isinstance(names, tuple | list) else (str(names),)
+
+
+def _headless(state: Weights, classifiers: tuple[str, ...]) -> dict[str, Tensor]:
+    """A model's authors often name its classifier `head`, where timm has `head.fc`."""
+    heads = (*(f"{name}." for name in classifiers), "head.weight", "head.bias")
+    return {name: tensor for name, tensor in state.items() if not name.startswith(heads)}
 
 
 def _build_convnext(size: tuple[int, int], weights: Weights | None) -> Blocks:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights, loaded
+from sdg.core.networks.backbones.loading import loaded
+from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
 from sdg.settings import MAX_SIDE
 
 SKIP_GAINS = (0.1, 0.05, 0.01)  # from deep to shallow

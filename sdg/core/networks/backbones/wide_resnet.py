@@ -2,7 +2,8 @@
 
 from torch import Tensor, nn
 
-from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights, loaded
+from sdg.core.networks.backbones.loading import loaded
+from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
 
 
 def _convolution(inputs: int, outputs: int, side: int, stride: int = 1) -> nn.Conv2d:
