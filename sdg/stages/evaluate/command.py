@@ -166,7 +166,11 @@ def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifac
             if model.task != "classification":
                 raise UserError("--from scores classifiers. Prepare depth data first, and name it with --dataset.")
             draft.record["from"] = place
-            scales = {name: scale for name, samples in domains.items() if (scale := survey(samples).scale)}
+            scales = {
+                name: scale
+                for name, samples in domains.items()
+                if (scale := survey(samples, model.decoding.range).scale)
+            }
             summary["notes"] += contrast_warnings(scales, domains, model.decoding.range)
             targets = decode_targets(model, domains, Path(decoded))
             _score_classes(draft, model, summary, _unseen(workspace, run, summary, targets))
