@@ -42,14 +42,14 @@ def make_depth_sources(count=100, size=(32, 64)):
 
 
 def write_scenes(root, counts, size=(32, 64)):
-    """`domain/images` beside `domain/depth`, in KITTI's unit. A domain's name up to any `-` picks its haze."""
+    """`domain/images` beside `domain/depth`, in metres. A domain's name up to any `-` picks its haze."""
     for number, (domain, count) in enumerate(counts.items()):
         random = np.random.default_rng(number)
         for scene in range(count):
             pixels, depth = render(random, size, HAZES[domain.partition("-")[0]])
-            for folder, array in (("images", pixels), ("depth", (256 * depth).round().astype(np.uint16))):
-                (root / domain / folder).mkdir(parents=True, exist_ok=True)
-                Image.fromarray(array).save(root / domain / folder / f"{scene}.png")
+            for name, array in ((f"images/{scene}.png", pixels), (f"depth/{scene}.tif", (256 * depth).round() / 256)):
+                (root / domain / name).parent.mkdir(parents=True, exist_ok=True)
+                Image.fromarray(array).save(root / domain / name)
     return root
 
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from itertools import chain, groupby
 from typing import TypeVar
 
-from sdg.datasets.prepared import class_key
-from sdg.datasets.sample import Sample
+from sdg.datasets.prepared import Split, class_key
+from sdg.datasets.sample import NO_SPLIT, Sample
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,7 +38,11 @@ def by_domain(samples: list[Sample]) -> dict[str, list[Sample]]:
     classes: dict[tuple[str, str], list[Sample]] = {}
     for sample, digest in zip(samples, in_parallel(_digest, samples), strict=True):
         sample.digest = digest
-        classes.setdefault((sample.domain, class_key(sample.label or "")), []).append(sample)
+    in_a_split = {(sample.domain, sample.digest) for sample in samples if sample.splits != NO_SPLIT}
+    for sample in samples:
+        if sample.splits != NO_SPLIT or (sample.domain, sample.digest) not in in_a_split:
+            sample.splits = sample.splits or Split.TRAIN
+            classes.setdefault((sample.domain, class_key(sample.label or "")), []).append(sample)
 
     def identity(sample: Sample) -> tuple[str, bytes, str]:
         return sample.name, sample.digest, sample.group or ""

@@ -12,7 +12,8 @@ from typing import Any
 from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.benchmarks.benchmark import Request
 from sdg.datasets.fingerprint import by_domain, fingerprint
-from sdg.datasets.formats.files import is_data_file, is_listing, read_files
+from sdg.datasets.formats.depth_folder import holds_whole_numbers
+from sdg.datasets.formats.files import is_data_file, listed_images, read_files
 from sdg.datasets.formats.folder import walk
 from sdg.datasets.formats.lists import apply_lists, lists_in
 from sdg.datasets.prepared import class_key
@@ -68,19 +69,19 @@ class Origin:
             domains = self._read(Request(Path(self.path) if self.path else None, Path(scratch), settings))
             yield Scan(self.name, settings, domains, _depth_protocol(self.name, settings, domains))
 
-    def stamp(self) -> str | None:
+    def stamp(self, settings: DataSettings) -> str | None:
         """A digest of the files' names, sizes and times, for which no image is opened. None if they are away."""
         if any(path and not Path(path).exists() for path in (self.path, self.lists)):
             return None
         digest, count = hashlib.sha256(), 0
-        for file in self._files():
+        for file in self._files(settings):
             with suppress(OSError, ValueError):  # the scan names a file that is missing
                 found = os.stat(file)  # noqa: PTH116
                 digest.update(ascii((file, found.st_size, found.st_mtime_ns, found.st_ctime_ns)).encode())
                 count += 1
         return digest.hexdigest() if count else None
 
-    def _files(self) -> Iterator[str]:
+    def _files(self, settings: DataSettings) -> Iterator[str]:
         """As text, since making a `Path` costs more than the system call."""
         if self.lists:
             yield from map(str, lists_in(Path(self.lists)))
@@ -93,15 +94,14 @@ class Origin:
                 yield from (f"{folder}/{name}" for name in names if self.name in BENCHMARKS or is_data_file(name))
             return
         yield self.path
-        if is_listing(path):
-            with suppress(UserError):  # the scan says what is wrong with it
-                yield from (str(sample.image) for sample in read_files(path, path.parent))
+        with suppress(UserError):  # the scan says what is wrong with it
+            yield from listed_images(path, settings)
 
     def _read(self, request: Request) -> Domains:
         if self.name in BENCHMARKS:
             samples = BENCHMARKS[self.name].read(request)
         elif request.path:
-            samples = read_files(request.path, request.scratch, per_metre=request.settings.depth_scale)
+            samples = read_files(request.path, request.scratch, settings=request.settings)
         else:
             raise UserError(
                 f"Say where the images of '{self.name}' are with --from PATH. Built in: {listed(BENCHMARKS)}."
@@ -121,5 +121,12 @@ def _depth_protocol(name: str, settings: DataSettings, domains: Domains) -> dict
         raise UserError("Some of the images have depth maps and others class labels. Prepare them separately.")
     if settings.fit != "stretch":
         raise UserError(f"Depth is scored over the whole image, so fit cannot be {settings.fit}. Use --size WxH.")
+    if settings.depth_scale is None:
+        maps = (sample.depth for samples in domains.values() for sample in samples if sample.depth)
+        if whole := next((file for file in maps if file.kind == "maps" and holds_whole_numbers(file.path)), None):
+            raise UserError(
+                f"{whole.path} holds whole numbers, so give the one that means a metre: "
+                "--set depth_scale=1000 for millimetres, or depth_scale=256 for maps like KITTI's."
+            )
     crop = BENCHMARKS[name].crop if name in BENCHMARKS else "none"
     return {"crop": crop, "cap": settings.depth_cap, "ground_truth": kinds}

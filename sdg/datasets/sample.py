@@ -1,4 +1,3 @@
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,15 +7,9 @@ from numpy.typing import NDArray
 from sdg.datasets.decode import Pixels
 from sdg.datasets.ground_truth import DepthFile
 from sdg.datasets.prepared import Split, content_key
-from sdg.errors import unknown
 
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), Split.TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "crossval", "dev"), Split.VALIDATION),
-    **dict.fromkeys(("test", "testing"), Split.TEST),
-}
-# As in train.zip, photo_train_kfold.txt and train-00000-of-00004.parquet.
-_SPLIT_ENDING = re.compile(rf"(?:^|[_-])({'|'.join(SPLIT_NAMES)})(?:_kfold|[_-]\d[\w-]*)?(?:\.[\w.]+)?$", re.IGNORECASE)
+NO_SPLIT = Split(0)  # of an image that is trained on only if no split holds it too
+UNLABELLED = ("unlabeled", "unlabelled")  # as a folder or a column, it is no class
 
 
 @dataclass(slots=True)
@@ -44,18 +37,3 @@ class Sample:
 def group_keys(samples: Sequence[Sample]) -> NDArray[np.int64]:
     """Equal for the samples of one group, and 0 for those of none."""
     return np.fromiter((content_key(sample.group.encode()) if sample.group else 0 for sample in samples), np.int64)
-
-
-def split_named_in(name: str) -> Split | None:
-    match = _SPLIT_ENDING.search(name)
-    return SPLIT_NAMES[match[1].lower()] if match else None
-
-
-def without_split(name: str) -> str:
-    return _SPLIT_ENDING.sub("", name)
-
-
-def parse_split(text: str, where: str) -> Split:
-    if text.lower() not in SPLIT_NAMES:
-        raise unknown(f"split in {where}:", text, ("train", "val", "test"))
-    return SPLIT_NAMES[text.lower()]

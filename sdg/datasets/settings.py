@@ -1,11 +1,13 @@
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from sdg.datasets.decode import Fit
-from sdg.datasets.ground_truth import KITTI_PER_METRE
 from sdg.datasets.value_range import WrittenRange
 from sdg.settings import Added, Settings, Size
+
+OFF = "off"
+FOLDER_ROLES = ("domain", "split", "class", "group", "any")
 
 
 class DataSettings(Settings):
@@ -23,12 +25,38 @@ class DataSettings(Settings):
     """`false` when labels depend on left and right: training on this data will not mirror it."""
     recolour: bool | None = None
     """`false` when labels depend on colour: training on this data will not change its colours."""
-    depth_scale: float = Field(KITTI_PER_METRE, gt=0)
-    """The value that means one metre in your 16-bit depth maps: 256 as in KITTI, or 1000 for millimetres."""
+    depth_scale: float | None = Field(None, gt=0)
+    """The value that means one metre in your 16-bit depth maps, which need it: 1000 for millimetres, 256 in KITTI."""
     depth_cap: float = Field(80.0, gt=0)
     """The greatest depth that is scored, in metres."""
     ground_truth: Literal["lidar", "annotated"] = "lidar"
     """What the kitti benchmark is scored against: raw `lidar` scans, or the `annotated` depth maps."""
+    folders: Added[str | None] = None
+    """What each level of folders is, as in `domain/class`: `domain`, `split`, `class`, `group` or `any`."""
+    table: Added[str | None] = None
+    """The label tables to read in a folder, such as `labels.csv` or `fold1_*.txt`, or `off`."""
+    path_column: Added[str | None] = None
+    """The column that names the images, or a pattern of several, such as `patch_{slide}_{x}.png`."""
+    label_column: Added[str | None] = None
+    """The column of classes, or one column of 0 and 1 for each class, as in `cat,dog`, or `off`."""
+    domain_column: Added[str | None] = None
+    """The column of domains, or `off`."""
+    group_column: Added[str | None] = None
+    """The column of groups, such as patients or videos, or `off`."""
+    split_column: Added[str | None] = None
+    """The column of splits, or `off`."""
+
+    @field_validator("folders")
+    @classmethod
+    def _check_roles(cls, value: str | None) -> str | None:
+        value = value and value.lower().strip("/")
+        if value and not set(value.split("/")) <= set(FOLDER_ROLES):
+            raise ValueError(f"each level is one of {', '.join(FOLDER_ROLES)}")
+        return value
+
+    @property
+    def folder_roles(self) -> list[str]:
+        return self.folders.split("/") if self.folders else []
 
     @property
     def training_defaults(self) -> dict[str, bool]:

@@ -38,7 +38,7 @@ class Current:
 
     def new_stamp(self, name: str) -> str | None:
         """The files' stamp, if they are there and have been touched."""
-        stamp = self.stamp and Origin(name, self.path, self.lists).stamp()
+        stamp = self.stamp and Origin(name, self.path, self.lists).stamp(DataSettings.parse(self.settings))
         return stamp if stamp != self.stamp else None
 
 

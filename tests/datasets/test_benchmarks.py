@@ -228,3 +228,7 @@ def test_domainnet_follows_its_lists_as_folders_or_as_downloaded(workspace, tmp_
     assert counts == dict.fromkeys(domainnet.TEST_IMAGES, (6, 3, 3)) | {"painting": (4, 2, 3)}
     serve(domainnet, root)
     assert prepare(workspace, "domainnet", None, size=24).artifact.id == dataset.artifact.id
+    (root / "splits").mkdir()
+    for file in list(root.glob("*.txt")):
+        file.rename(root / "splits" / file.name)
+    assert prepare(workspace, "domainnet", root, size=24).artifact.id == dataset.artifact.id

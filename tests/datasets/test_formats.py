@@ -159,13 +159,12 @@ def test_a_csv_as_people_save_it_is_the_same_data_as_the_folder(workspace, image
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"day/bar/0.png,bar", "needs a header"),
-        (b"path,label\nday/bar/0.png,", "no label on line 2"),
+        (b"path,label\n,bar\nday/bar/0.png,bar", "no path on line 2"),
         (b"path,label\nday/bar/0.png,bar, wide", "Line 2 .* more cells"),
         (b'path,label\nday/bar/0.png,"bar\nday/dot/0.png,dot\n', "quote"),
         (b"path,label,class\nday/bar/0.png,0,bar", "Two columns"),
         (b"path,label,split\nday/bar/0.png,bar,trian", "line 2.*'trian'"),
-        (b"path,label\nC:\\Users\\me\\0.png,bar", "relative to"),
+        (b"path,label\nC:\\Users\\me\\gone.png,bar", "relative to"),
         (b"path,label\nday/bar/0.png,caf\xe9", "CSV UTF-8"),
         (b"path,label\nday/bar/0.png,bar\ngone.png,dot", "gone.png: No such file"),
         (b"path,label,group,split\nday/bar/0.png,bar,a,train\nday/dot/0.png,dot,a,val", "part the group 'a'"),

@@ -14,6 +14,7 @@ TEST_IMAGES = {
     "real": 52_041,
     "sketch": 20_916,
 }
+LIST_FOLDERS = ("splits", "txt")  # where Dassl and the makers keep the lists
 _SERVER = "http://csr.bu.edu/ftp/visda/2019/multi-source"
 # Its makers publish no checksums. These are the ones that Mila's copy and public loaders agree on.
 DOWNLOADS = {
@@ -48,8 +49,9 @@ def _read(request: Request) -> list[Sample]:
         elif (path / f"{domain}.zip").is_file():
             samples += read_files(path / f"{domain}.zip", request.scratch / domain)
     if not samples:
-        samples = read_files(path, request.scratch)
-    lists = lists_in(path if path.is_dir() else path.parent)
+        samples = read_files(path, request.scratch, settings=request.settings)
+    folder = path if path.is_dir() else path.parent
+    lists = lists_in(folder) or next(filter(None, (lists_in(folder / name) for name in LIST_FOLDERS)), [])
     return apply_lists(samples, lists) if lists else samples
 
 

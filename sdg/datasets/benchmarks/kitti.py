@@ -10,6 +10,7 @@ from sdg.datasets.benchmarks.benchmark import Benchmark, Request
 from sdg.datasets.benchmarks.lidar import CAMERA_FILE, Camera, Scan
 from sdg.datasets.benchmarks.native import walk_unpacked
 from sdg.datasets.formats.folder import is_image
+from sdg.datasets.formats.table import read_text
 from sdg.datasets.ground_truth import DepthFile
 from sdg.datasets.prepared import Split
 from sdg.datasets.sample import Sample
@@ -103,7 +104,7 @@ def _frames(tree: _Tree) -> Iterator[tuple[str, str, str, str]]:
     if not tree.lists and any(top.endswith("_sync") for top, *_ in tree.files):
         raise UserError(f"Put the list of test frames, {FRAME_LISTS[0]}, beside KITTI's drives.")
     for path in tree.lists:
-        for line_number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
+        for line_number, line in enumerate(read_text(path).splitlines(), 1):
             if match := _FRAME.search(line):
                 camera = match["camera"] or ("03" if match["right"] else "02")
                 yield match["date"], match["drive"], camera, match["frame"].zfill(10)

@@ -19,7 +19,7 @@ def _read(request: Request) -> list[Sample]:
         path = download(REPOSITORY, FILE, INSTEAD, repo_type="dataset", revision=REVISION)
         if file_digest(path) != SHA256:
             raise UserError(f"The download does not have PACS's SHA-256. Delete {path.resolve()} and try again.")
-    return read_files(path, request.scratch, CLASSES)
+    return read_files(path, request.scratch, CLASSES, request.settings)
 
 
 PACS = Benchmark(

@@ -1,1 +1,1 @@
-"""One reader for each way of storing labelled images. A reader lists samples and decodes nothing."""
+"""Listing the samples in a user's files, without decoding any. `files.py` is the way in."""

@@ -51,11 +51,13 @@ def unpack(archive: Path, scratch: Path) -> None:
 
 
 def is_unpacked(archive: Path) -> bool:
-    """Whether what the archive starts with already lies beside it, as download scripts leave things."""
+    """Whether the archive's first file already lies beside it, as download scripts leave things."""
     with _opened(archive) as opened:
-        names = opened.namelist() if isinstance(opened, zipfile.ZipFile) else (member.name for member in opened)
-        top = next((parts[0] for name in names if (parts := PureWindowsPath(name).parts)), None)
-    return top is not None and (archive.parent / top).exists()
+        if isinstance(opened, zipfile.ZipFile):
+            first = next((name for name in opened.namelist() if not name.endswith(("/", "\\"))), None)
+        else:
+            first = next((member.name for member in opened if member.isfile()), None)
+    return first is not None and archive.parent.joinpath(*PureWindowsPath(first).parts).is_file()
 
 
 def _check_end(tarred: tarfile.TarFile) -> None:

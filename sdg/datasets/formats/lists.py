@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from sdg.datasets.formats.split_names import split_ending, without_split
+from sdg.datasets.formats.table import read_text
 from sdg.datasets.prepared import Split, class_key
-from sdg.datasets.sample import Sample, split_named_in, without_split
+from sdg.datasets.sample import Sample
 from sdg.display.progress import say
 from sdg.errors import UserError, listed
 
@@ -24,10 +26,10 @@ def read_list(path: Path) -> list[Sample]:
         Sample(above if has_domains else only_domain, label if has_classes else number, name, image)
         for image, number, (above, label, name) in entries
     ]
-    return locate(samples, path)
+    return _locate(samples, path)
 
 
-def locate(samples: list[Sample], listing: Path) -> list[Sample]:
+def _locate(samples: list[Sample], listing: Path) -> list[Sample]:
     """Make the samples' paths start from the listing's folder or, if no image is there, from the one above."""
     if not samples:
         raise UserError(f"{listing} names no images.")
@@ -49,7 +51,7 @@ def sample_name(image: str, label: str) -> str:
 
 
 def lists_in(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.glob("[!.]*.txt")) if split_named_in(path.name)]
+    return [path for path in sorted(folder.glob("[!.]*.txt")) if split_ending(path.name)]
 
 
 def apply_lists(samples: list[Sample], lists: Iterable[Path]) -> list[Sample]:
@@ -58,7 +60,7 @@ def apply_lists(samples: list[Sample], lists: Iterable[Path]) -> list[Sample]:
     splits: dict[str, dict[str, Split]] = {}
     for path in lists:
         domain = without_split(path.name) or (min(domains) if len(domains) == 1 else "")
-        if domain in domains and (split := split_named_in(path.name)):
+        if domain in domains and (split := split_ending(path.name)):
             _check_numbers(path)
             known = splits.setdefault(domain, {})
             for _, image, _ in _lines(path):
@@ -70,7 +72,7 @@ def apply_lists(samples: list[Sample], lists: Iterable[Path]) -> list[Sample]:
     kept, unseen = [], {domain: set(known) for domain, known in splits.items()}
     for sample in samples:
         if sample.domain in splits:
-            if (key := _key(sample.label, sample.name)) not in splits[sample.domain]:
+            if (key := _key(sample.label or "", sample.name)) not in splits[sample.domain]:
                 continue
             sample.splits = splits[sample.domain][key]
             unseen[sample.domain].discard(key)
@@ -87,7 +89,7 @@ def _key(label: str, name: str) -> str:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str, str]]:
-    for line_number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
+    for line_number, line in enumerate(read_text(path).splitlines(), 1):
         if match := _LINE.fullmatch(line.strip()):
             yield line_number, match[1].replace("\\", "/"), match[2]
         elif line.strip():

@@ -42,7 +42,7 @@ def prepare_data(
     current = read_current(workspace, name)
     origin, settings = find_origin(name, current, path, lists), data_settings(name, current, values or {})
     _say_what_is_kept(origin, settings, {"path": path, "lists": lists, **(values or {})})
-    stamp = origin.stamp()  # first, so that an edit during the scan is noticed
+    stamp = origin.stamp(settings)  # first, so that an edit during the scan is noticed
     with origin.scan(settings) as scan:
         for samples in scan.domains.values():
             check_groups(samples)

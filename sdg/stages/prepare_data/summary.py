@@ -40,7 +40,7 @@ def summarise(dataset: Dataset) -> None:
         if (scale := dataset.scales.get(name)) and scale.range:
             line += f"; black to white is {describe(scale.range)}"
         say(line)
-    if "maps" in dataset.depth.get("ground_truth", {}).values():
+    if settings["depth_scale"] and "maps" in dataset.depth.get("ground_truth", {}).values():
         say(f"In 16-bit maps, {settings['depth_scale']:g} was read as one metre. --set depth_scale=N changes that.")
     if dataset.defaults:
         say(f"Training defaults: {' '.join(f'{name}={as_written(value)}' for name, value in dataset.defaults.items())}")

@@ -93,9 +93,9 @@ def test_a_source_test_split_is_not_a_source_image(workspace, images):
 
 def test_depth_leaves_out_single_images(workspace, tmp_path):
     scenes = write_scenes(tmp_path / "scenes", {"day": 4, "dusk": 3})
-    for kind in ("images", "depth"):
-        mirrored = Image.open(scenes / "day" / kind / "0.png").transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        mirrored.save(scenes / "dusk" / kind / "mirrored.png")
+    for kind, suffix in (("images", "png"), ("depth", "tif")):
+        mirrored = Image.open(scenes / "day" / kind / f"0.{suffix}").transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        mirrored.save(scenes / "dusk" / kind / f"mirrored.{suffix}")
     prepare(workspace, scenes, size="48x32")
     result = evaluate(workspace, train(workspace, QUICK | {"backbone": "unet-small", "steps": 1, "batch_size": 2}))
     assert len(scored(result, "dusk", "images.csv")) == 3

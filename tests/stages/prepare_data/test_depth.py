@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -59,6 +61,13 @@ def test_lidar_is_projected_as_by_hand(workspace, kitti_files):
     assert dataset.depth == {"crop": "eigen", "cap": 80, "ground_truth": {"kitti": "lidar", "vkitti": "rendered"}}
     assert (dataset.task, dataset.classes) == ("depth", [])
     assert "kitti has 1 images, not 697" in dataset.irregularities
+
+
+def test_a_drive_stays_zipped_beside_its_days_calibration(workspace, kitti_files):
+    expected, raw = prepare(workspace, kitti_files, "kitti").artifact.id, kitti_files / "raw"
+    shutil.make_archive(raw / DRIVE, "zip", raw, f"2011_09_26/{DRIVE}")
+    shutil.rmtree(raw / "2011_09_26" / DRIVE)
+    assert prepare(workspace, kitti_files, "kitti").artifact.id == expected
 
 
 def test_vkitti_1000_and_kitti_2560_both_mean_ten_metres(workspace, kitti_files):
@@ -127,12 +136,14 @@ def test_own_maps_keep_their_rows_their_resolution_and_their_holes(workspace, tm
         ("a.png", flat(9).T.copy(), {}, "another shape"),
         ("b.png", flat(9), {}, "no depth map of the same name"),
         ("a.png", flat(9), {"fit": "crop"}, "fit cannot be crop"),
+        ("a.png", flat(9), {"depth_scale": None}, "depth_scale=1000 for millimetres"),
+        ("a.npy", flat(9), {"depth_scale": None}, "depth_scale=1000 for millimetres"),
     ],
 )
 def test_unusable_depth_is_refused(workspace, tmp_path, name, depth, values, message):
     save(tmp_path / "own/rgb/a.png"), save(tmp_path / "own/depth" / name, depth)
     with pytest.raises(UserError, match=message):
-        prepare(workspace, tmp_path / "own", **values)
+        prepare(workspace, tmp_path / "own", **{"depth_scale": 256, **values})
 
 
 def test_the_real_scan_agrees_with_the_size_of_a_number_plate(workspace, real_data):
@@ -145,6 +156,6 @@ def test_the_real_scan_agrees_with_the_size_of_a_number_plate(workspace, real_da
 
 
 def test_the_real_annotated_map_is_in_metres(workspace, real_data):
-    dataset = prepare(workspace, real_data / "kitti" / "annotated")
+    dataset = prepare(workspace, real_data / "kitti" / "annotated", depth_scale=256)
     stored = np.asarray(Image.open(real_data / "kitti/annotated/depth/0000000005.png"))
     assert np.array_equal(dataset.ground_truth("annotated", 0), stored / 256)
