@@ -15,6 +15,7 @@ from sdg.display.spreadsheet import to_csv
 PACS = ["art_painting", "cartoon", "photo", "sketch"]
 DEFAULTS = {"steps": 10, "batch_size": 8, "size": "32", "lr": 0.1, "cut": None, "selection": "last"}
 DEFAULTS |= {"weights": "imagenet", "alpha": 0.1}
+STEPLESS = {"size": "32", "weights": "imagenet", "precision": "fp32", "flip": True, "recolour": True, "penalty": None}
 DEPTH = {"crop": "eigen", "caps": [0.001, 80.0], "scaling": "none", "ground_truth": {"kitti": "lidar"}}
 
 
@@ -36,6 +37,7 @@ def record(
     run_files=None,
     summary=None,
     scored_as=None,
+    defaults=DEFAULTS,
     **departures,
 ):
     """A run and its evaluation, with `value` as the accuracy on each other domain unless there are `scores`."""
@@ -43,7 +45,7 @@ def record(
     settings = {"method": method, "dataset": dataset, "source": sources, "backbone": backbone, "seed": seed}
     data = {name: name + (versions or {}).get(name, "") for name in domains}
     seen = {name: data.pop(name) for name in sources}
-    trained = Recipe("train", 1, settings | DEFAULTS | departures, seen, {"search": search.id} if search else {})
+    trained = Recipe("train", 1, settings | defaults | departures, seen, {"search": search.id} if search else {})
     run = _build(store, trained, dataset, {}, run_files)
 
     copy = {"revision": 1, "settings": trained.settings, "data": seen, "departures": departures}

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from sdg.display.text import natural_order
 from sdg.stages.report.labels import label, named_settings
 from sdg.stages.report.published import PublishedColumn, published_columns
-from sdg.stages.report.scores import ACCURACY, CLEAN, CONTROL, DEPTH_METRICS, IN_DOMAIN, PROXY, Cell, Score
+from sdg.stages.report.scores import ACCURACY, CLEAN, CONTROLS, DEPTH_METRICS, IN_DOMAIN, PROXY, Cell, Score
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -54,13 +54,14 @@ class Column:
 
 @dataclass
 class Comparison:
-    """Scores of one measure, on the same images, with the same backbone and protocol."""
+    """Scores of one measure, on the same images and with the same protocol. On a benchmark, also with one backbone."""
 
     scores: list[Score]
 
     def __post_init__(self) -> None:
         first = self.scores[0]
-        self.dataset, self.backbone, self.protocol = first.dataset, first.backbone, first.protocol
+        self.dataset, self.protocol, self.is_benchmark = first.dataset, first.protocol, first.is_benchmark
+        self.backbone = first.backbone if all(score.backbone == first.backbone for score in self.scores) else None
         self.measure, self.trained_on = _measure(first), first.trained["settings"]["dataset"]
         self.is_current = first.current
         self.irregularities = sorted({score.irregularities for score in self.scores} - {""})
@@ -76,19 +77,20 @@ class Comparison:
             marks.append("earlier data")
         measure = MEASURE_NAMES.get(self.measure, self.measure)
         where = " on the source's own test split" if self.protocol == IN_DOMAIN else ""
-        return ", ".join([data, self.backbone, f"{protocol}: {measure}{where}", *marks])
+        return ", ".join(filter(None, [data, self.backbone, f"{protocol}: {measure}{where}", *marks]))
 
     @cached_property
     def columns(self) -> list[Column]:
         variants = grouped(self.scores, lambda score: score.variant)
-        named = named_settings({variant: scores[0] for variant, scores in variants.items()})
+        runs = {variant: scores[0] for variant, scores in variants.items()}
+        named = named_settings(runs, always=() if self.is_benchmark else ("backbone", "size"))
         labels = {variant: label(scores[0].method, named[variant]) for variant, scores in variants.items()}
         uses = Counter(labels.values())
         columns = [
             Column(text if uses[text] == 1 else f"{text} [{variant}]", named[variant], variants[variant])
             for variant, text in labels.items()
         ]
-        return sorted(columns, key=lambda column: (column.method != CONTROL, natural_order(column.label)))
+        return sorted(columns, key=lambda column: (_rank(column.method), natural_order(column.label)))
 
     @cached_property
     def benchmark(self) -> list[PublishedColumn]:
@@ -143,6 +145,10 @@ def comparisons(scores: Sequence[Score]) -> list[Comparison]:
     return [Comparison(version) for key in sorted(groups) for version in _by_data_version(groups[key])]
 
 
+def _rank(method: str) -> int:
+    return (*CONTROLS, method).index(method)
+
+
 def _measure(score: Score) -> str:
     return DEPTH if score.metric in DEPTH_METRICS else score.metric
 
@@ -151,7 +157,8 @@ def _key(score: Score) -> tuple[Any, ...]:
     sources = list(score.trained["data"])
     # Folds belong together only if they divide the same domains.
     domains = tuple(sorted([*sources, score.target])) if score.protocol == "leave-one-out" else ()
-    data = (score.dataset, score.trained["settings"]["dataset"], score.backbone, len(sources))
+    backbone = score.backbone if score.is_benchmark else ""  # on their own data, users choose among backbones too
+    data = (score.dataset, score.trained["settings"]["dataset"], backbone, len(sources))
     return not score.current, *data, score.metric == PROXY, score.protocol, domains, _measure(score), score.scoring
 
 

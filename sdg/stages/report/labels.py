@@ -1,7 +1,7 @@
 """Names for a table's columns: the method, and the settings that set each apart."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sdg.artifacts.kinds import always_has_cut
@@ -40,9 +40,16 @@ def defining_settings(score: Score) -> dict[str, Any]:
     return {name: value for name, value in configuration.items() if defines(name, value)}
 
 
-def named_settings(variants: Mapping[str, Score]) -> dict[str, dict[str, Any]]:
-    """For each variant, its defining settings and those in which it differs from others that have the same."""
-    defining = {key: defining_settings(run) for key, run in variants.items()}
+def named_settings(variants: Mapping[str, Score], always: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """For each variant, its defining settings and those in which it differs from others that have the same.
+
+    Those in `always` are named for every variant, unless all agree in them.
+    """
+    varied = [name for name in always if len({run.configuration[name] for run in variants.values()}) > 1]
+    defining = {
+        key: {name: run.configuration[name] for name in varied} | defining_settings(run)
+        for key, run in variants.items()
+    }
     full, short = {}, {}
     for key, run in variants.items():
         alike = [

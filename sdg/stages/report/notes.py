@@ -97,7 +97,8 @@ def _facts(column: Column) -> list[str]:
     configuration = column.configuration
     stated = {"steps", "batch_size", "size", "selection", "cut", "seed", "backbone", *column.named}
     stated.update(configuration.get(TUNED, ()))
-    facts = ["{steps} steps of {batch_size}".format_map(configuration), f"{configuration['size']} px"]
+    facts = ["{steps} steps of {batch_size}".format_map(configuration)] if "steps" in configuration else []
+    facts.append(f"{configuration['size']} px")
     facts += [f"{name}={as_written(configuration[name])}" for name in column.changed_settings if name not in stated]
     if configuration["cut"] == "searched":
         cuts = grouped(column.kept.values(), lambda score: score.cut)
@@ -108,7 +109,10 @@ def _facts(column: Column) -> list[str]:
     sizes = {name: configuration.get(f"translations.{name}", "none") for name in TRANSLATOR_SIZES}
     if known := {name: value for name, value in sizes.items() if value != "none"}:
         facts.append(label("translators", known))
-    return [*facts, _seeds(column.seeds), f"weights from {SELECTION_RULES[configuration['selection']]}"]
+    facts.append(_seeds(column.seeds))
+    if "selection" in configuration:
+        facts.append(f"weights from {SELECTION_RULES[configuration['selection']]}")
+    return facts
 
 
 def _tied_searches(columns: list[Column]) -> list[str]:

@@ -8,6 +8,7 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.files import value_digest
 from sdg.artifacts.kinds import EVALUATION, TEST_SPLIT, UNCHECKED, ScoredRun
 from sdg.artifacts.store import Store
+from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.settings import as_written
 from sdg.stages.report.currency import current_evaluations, dataset_names
 
@@ -21,7 +22,7 @@ PUBLIC_COLUMNS = [
 ]
 ACCURACY, PROXY = "accuracy", "proxy_accuracy"
 IN_DOMAIN = "test-split"  # the protocol of scores on the sources' own test splits
-CONTROL = "erm"  # the method that every other is compared with
+CONTROLS = ("zero-shot", "probe", "erm")  # the methods that every other is compared with, the plainest first
 CLEAN = "clean"  # the proxy's target that has no shift
 TUNED = "tuned"  # stands in a configuration for each value that was chosen on source validation
 DEPTH_METRICS = ("delta1", "delta2", "delta3", "abs_rel", "sq_rel", "rmse", "rmse_log")
@@ -63,6 +64,10 @@ class Score:
     @property
     def trained(self) -> ScoredRun:
         return EVALUATION.summary(self.evaluation)["run"]
+
+    @property
+    def is_benchmark(self) -> bool:
+        return self.dataset in BENCHMARKS or self.trained["settings"]["dataset"] in BENCHMARKS
 
     @property
     def tuning(self) -> dict[str, Any]:
@@ -122,7 +127,8 @@ def _scores_of(evaluation: Artifact, dataset: str, current: bool) -> Iterator[Sc
     run = summary["run"]
     settings, tuning = run["settings"], tuning_of(evaluation)
     configuration = _configuration(run) | _hidden_by(tuning, run)
-    shared: dict[str, Any] = {name: settings[name] for name in ("method", "backbone", "seed", "selection")} | {
+    shared: dict[str, Any] = {name: settings[name] for name in ("method", "backbone", "seed")} | {
+        "selection": settings.get("selection", ""),
         "evaluation": evaluation,
         "dataset": dataset,
         "current": current,
@@ -165,7 +171,7 @@ def _configuration(run: ScoredRun) -> dict[str, Any]:
     def shared(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         return {prefix + name: value for name, value in settings.items() if name not in ("seed", "source", "dataset")}
 
-    configuration = shared(run["settings"]) | {"revision": run["revision"]}
+    configuration = shared(run["settings"]) | {"cut": run["settings"].get("cut"), "revision": run["revision"]}
     for role, settings in run["input_settings"].items():
         configuration |= shared(settings, f"{role}.")
     if "search" in run["input_settings"]:

@@ -56,6 +56,7 @@ class Table:
 
     def _lay_out(self) -> Iterator[Grid]:
         comparison, by_source = self.comparison, self.comparison.by_source
+        are_candidates = not comparison.is_benchmark and len(by_source) == 1 and len(comparison.columns) > 1
         if comparison.measure == DEPTH:
             for (source, target), cells in grouped(comparison.cells, lambda cell: cell[:2]).items():
                 yield self._methods_down(f"From {source} to {target}", {cell.metric: [cell] for cell in cells})
@@ -63,7 +64,7 @@ class Table:
             yield self._methods_down("By held-out domain", self._by_target(comparison.cells))
         elif categories := corruption_categories(comparison):
             yield self._by_severity(categories)
-        elif len(comparison.lineup) <= MOST_COLUMNS:
+        elif len(comparison.lineup) <= MOST_COLUMNS and not are_candidates:
             yield self._methods_across()
         else:
             averages = {source: own for source, cells in by_source.items() if (own := comparison.averaged(cells))}

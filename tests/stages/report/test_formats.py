@@ -73,6 +73,15 @@ def test_the_page_holds_every_figure_of_a_run_and_survives_its_deletion(workspac
     assert "folders are gone" in rest.markup
 
 
+@pytest.mark.parametrize("format", ["markdown", "csv", "latex", "html"])
+def test_every_format_has_runs_that_took_no_steps(workspace, record, format):
+    stepless = partial(record, defaults=records.STEPLESS, files={"predictions.csv": predictions([("a", "b")])})
+    stepless(12.5, method="probe", penalty=0.5), stepless(37.5, method="zero-shot", dataset="parts")
+    record(50, dataset="parts", backbone="lenet")
+    text = report(workspace, format)
+    assert all(figure in text for figure in ("12.5", "37.5", "50"))
+
+
 def test_the_page_is_made_from_a_root_that_was_copied_without_its_tensors(workspace, record):
     run = record(50, run_files={"log.jsonl": LOG, "model.safetensors": "weights", "features.safetensors": features()})
     for path in run.folder.glob("*.safetensors"):

@@ -13,7 +13,7 @@ from sdg.stages.report.command import report
 from sdg.stages.report.labels import TRAINING_SETTINGS
 from sdg.stages.report.published import published_columns
 from tests import records
-from tests.records import DEPTH, PACS, record_search, rows
+from tests.records import DEPTH, PACS, STEPLESS, record_search, rows
 
 FOLDS = [",".join(name for name in PACS if name != target) for target in PACS]
 METRICS = ["delta1", "delta2", "delta3", "abs_rel", "sq_rel", "rmse", "rmse_log"]
@@ -78,6 +78,30 @@ def test_other_settings_protocols_and_data_are_never_pooled(workspace, record):
 def test_a_changed_method_does_not_pass_for_the_published_one(workspace, record, method, settings, columns):
     record(50, method=method, **settings)
     assert rows(report(workspace))[0][2:] == columns
+
+
+def test_a_user_s_candidates_are_the_rows_of_one_table(workspace, record):
+    own = partial(record, source="here", dataset="parts", domains=["here", "there"])
+    own(70, method="shapemix", size="128")
+    own(60)
+    own(90, method="probe", backbone="siglip-b16", defaults=STEPLESS)
+    text = report(workspace)
+    assert text.count("## ") == 1 and "## parts, single-source" in text
+    assert rows(text) == [
+        ["Method", "there"],
+        ["probe (backbone=siglip-b16, size=32)", "90.0"],
+        ["erm (backbone=resnet18, size=32)", "60.0"],
+        ["shapemix (backbone=resnet18, size=128)", "70.0"],
+    ]
+
+
+def test_on_a_benchmark_runs_without_steps_lead_the_table_of_their_own_backbone(workspace, record):
+    record(10, method="ada", backbone="clip-b32"), record(20, backbone="clip-b32"), record(30, backbone="lenet")
+    for method in ("probe", "zero-shot"):
+        record(40, method=method, backbone="clip-b32", defaults=STEPLESS)
+    text = report(workspace)
+    assert [row[2:] for row in rows(text) if row[0] == "Source"] == [["zero-shot", "probe", "erm", "ada"], ["erm"]]
+    assert "erm, ada: 10 steps of 8; weights from the last step." in text
 
 
 def test_the_published_alexnet_is_said_to_be_another_network(workspace, record):

@@ -11,6 +11,7 @@ from sdg.stages.sweep.draws import Range
 from sdg.stages.sweep.plan import plan
 from sdg.stages.sweep.preset import Narrowing, Preset
 from sdg.stages.sweep.tuning import Choice
+from tests.records import rows
 from tests.support import write_images
 
 SETTINGS = {"backbone": "lenet", "steps": 6, "batch_size": 8, "validations": 1}
@@ -74,7 +75,7 @@ def test_the_best_on_source_validation_is_alone_evaluated_and_reported(sdg, work
 
     # A loser that is scored by hand does not join the winners' column.
     sdg("evaluate", ranked[-1].folder)
-    assert sdg("report").out.splitlines()[2].count("erm") == 2
+    assert str(rows(sdg("report").out)).count("erm") == 2
 
 
 def test_winners_with_different_values_share_a_column_and_other_targets_change_nothing(sdg, workspace, images):
@@ -85,7 +86,7 @@ def test_winners_with_different_values_share_a_column_and_other_targets_change_n
         return [made[task.id].recipe.inputs["run"] for task in tasks if isinstance(task, Choice)]
 
     before = winners()
-    assert sdg("report").out.splitlines()[2].count("erm") == 1
+    assert str(rows(sdg("report").out)).count("erm") == 1
     write_images(images, domains=("fog", "night"), seed=5)
     assert winners() == before
 

@@ -28,7 +28,7 @@ def write(store: Store, output: Path, dataset: str | None) -> str:
     subfolders = [subfolder for subfolder in subfolders if dataset is None or subfolder.parts[1:2] == (slug(dataset),)]
     if not subfolders:
         about = f" of {dataset}" if dataset else ""
-        raise UserError(f"There are no training logs{about} under {store.root}. Run `sdg train` first.")
+        raise UserError(f"There are no training logs{about} under {store.root}. Only a run that takes steps has one.")
     for subfolder in subfolders:
         EVENT_FILE.write(output / subfolder / EVENTS, _events(_log_in(store.root / subfolder)))
     command = shlex.join(["tensorboard", "--logdir", str(output)])

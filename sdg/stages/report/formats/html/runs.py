@@ -13,7 +13,7 @@ from sdg.artifacts.tensors import map_tensors
 from sdg.stages.report.comparisons import Column, Comparison
 from sdg.stages.report.formats.html.charts import Figure, curves, scatter, sheet_figure
 from sdg.stages.report.run_files import RunFiles, Series, file_of, logged
-from sdg.stages.report.scores import CONTROL, Score
+from sdg.stages.report.scores import CONTROLS, Score
 
 VALIDATION, PROBABILITY = "validation/", "probability/"
 FEWEST_EMBEDDED, MOST_EMBEDDED = 4, 192  # images in a t-SNE
@@ -92,7 +92,7 @@ def embeddings(examples: list[Example], most: int) -> Iterator[Figure]:
 
 def training_images(examples: list[Example]) -> Iterator[Figure]:
     for example in examples:
-        if example.score.method != CONTROL and (path := file_of(example.run, SAMPLES)):
+        if example.score.method not in CONTROLS and (path := file_of(example.run, SAMPLES)):
             yield sheet_figure(example.caption, path)
 
 
