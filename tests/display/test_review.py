@@ -48,11 +48,11 @@ def test_the_interval_is_wilsons(right, total):
 
 
 def test_the_terminal_gets_the_count_the_interval_and_the_class_that_collapsed(review):
-    artifact = review(table([*answers("nut", 16, 0), *answers("bolt", 0, 2, "nut"), ("bolt", "nut", 0.9, 0.1)]))
+    artifact = review(table([*answers("nut", 16, 0), *[("bolt", "nut", 0.9, 0.1)] * 3]))
     assert review_lines(artifact) == [
         "Accuracy (five folds): 84.2%, 16 of 19, between 62 and 94.",
         "Collapsed: bolt, 0 of 3 right, most often taken for nut (3).",
-        "Labels that may be wrong: 1.",
+        "Labels that may be wrong: 0.",
         f"Review: {artifact.folder / 'review.html'}",
     ]
 
@@ -60,7 +60,7 @@ def test_the_terminal_gets_the_count_the_interval_and_the_class_that_collapsed(r
 def test_a_class_can_collapse_in_one_domain_but_not_on_two_images():
     here = table(answers("a", 20, 0) + answers("rare", 0, 2) + answers("spread", 0, 2), "here")
     there = table(answers("a", 1, 9) + answers("weak", 4, 6) + answers("spread", 0, 2), "there")
-    assert [phrase.partition(" right")[0] for phrase in collapses(pd.concat([here, there]))] == [
+    assert [phrase.partition(" right")[0] for phrase in collapses(pd.concat([here, there], ignore_index=True))] == [
         "spread, 0 of 4",
         "a in there, 1 of 10",
     ]
@@ -93,7 +93,7 @@ def test_names_stay_text(review):
     page = artifact.file("review.html").read_text()
     assert "<script" not in page and "\x1b" not in page and r"&lt;script&gt;{{ 7*7 }}\x1b[2J" in page
     assert "\x1b" not in "".join(review_lines(artifact))
-    assert pd.read_csv(artifact.file("suspects.csv"))["label"][0] == f"'{name}"
+    assert pd.read_csv(artifact.file("predictions.csv"))["label"][0] == f"'{name}"
 
 
 def test_the_page_stays_small_with_many_images_and_classes(review):
@@ -102,10 +102,13 @@ def test_the_page_stays_small_with_many_images_and_classes(review):
         (f"c{a}", f"c{b}", share, 1 - share)
         for (a, b), share in zip(random.integers(1000, size=(10_000, 2)), random.uniform(0.5, 1, 10_000), strict=True)
     ]
-    artifact = review(table(rows), lambda position: asked.append(position) or grey(position))
+    artifact = review(
+        table(rows + [(f"c{a}", f"c{a}", 0.9, 0.9) for a in range(900)] * 10),
+        lambda position: asked.append(position) or grey(position),
+    )
     assert len(asked) < 100 and artifact.file("review.html").stat().st_size < 200_000
     assert len(review_lines(artifact)) < 10
-    assert len(pd.read_csv(artifact.file("suspects.csv"))) > 4000
+    assert len(pd.read_csv(artifact.file("suspects.csv"))) > 3000
 
 
 @pytest.mark.parametrize("rows", [[], answers("a", 1, 0), answers("a", 0, 1)])

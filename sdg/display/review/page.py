@@ -1,7 +1,6 @@
 """What the page shows, and how much of it. `page.html` lays it out."""
 
 import io
-import math
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,6 +19,7 @@ PixelsAt = Callable[[int], NDArray[np.uint8]]
 MOST_ROWS, MOST_SUSPECTS, MOST_MISTAKES = 30, 48, 24
 THUMBNAIL = (160, 160)
 THRESHOLDS = [0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99]
+FLOORS = (96, 92, 80, 60, 40, 20, 0)  # of the curve's axis, which has four steps
 FEWEST_KEPT = 5  # images behind a point of the curve
 
 
@@ -54,7 +54,8 @@ def _curve(predictions: pd.DataFrame) -> dict[str, Any]:
     thresholds = np.unique(np.quantile(predictions["confidence"], np.arange(100) / 100, method="lower")).tolist()
     first, *rest = rejections(predictions, thresholds)
     points = [first, *(point for point in rest if point.kept.total >= FEWEST_KEPT)]
-    return {"points": points, "floor": 4 * math.floor(min(point.kept.interval[0] for point in points) / 4)}
+    lowest = min(first.kept.interval[0], *(point.kept.percent for point in points))
+    return {"points": points, "floor": next(floor for floor in FLOORS if floor <= lowest)}
 
 
 def _cards(rows: pd.DataFrame, pixels_at: PixelsAt) -> list[dict[Any, Any]]:

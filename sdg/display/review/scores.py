@@ -10,7 +10,7 @@ import pandas as pd
 
 Z = 1.96  # of a 95% interval
 LIKELY, UNLIKELY = 0.5, 0.25
-COLLAPSED, FEWEST_TO_COLLAPSE = 25, 3  # percent right, and images
+COLLAPSED, FEWEST_TO_COLLAPSE = 0.25, 3  # the share right, and images
 
 
 class Accuracy(NamedTuple):
@@ -52,10 +52,6 @@ class ClassScore:
     accuracy: Accuracy
     taken_for: str  # the commonest wrong answer and its count
 
-    @property
-    def has_collapsed(self) -> bool:
-        return self.accuracy.total >= FEWEST_TO_COLLAPSE and self.accuracy.percent < COLLAPSED
-
 
 def class_scores(predictions: pd.DataFrame) -> list[ClassScore]:
     """First those that are most surely weak, so 2 of 20 comes before 0 of 1."""
@@ -70,22 +66,28 @@ def class_scores(predictions: pd.DataFrame) -> list[ClassScore]:
     return sorted(scores, key=lambda score: (score.accuracy.interval[1], score.name))
 
 
+def _has_collapsed(predictions: pd.DataFrame, *columns: str) -> pd.Series:
+    """For each row, whether those that agree with it in the columns are nearly always missed."""
+    hits = (predictions["label"] == predictions["predicted"]).groupby([predictions[name] for name in columns])
+    return (hits.transform("size") >= FEWEST_TO_COLLAPSE) & (hits.transform("mean") < COLLAPSED)
+
+
 def collapses(predictions: pd.DataFrame) -> list[str]:
     """A phrase for each class that is nearly always missed, overall or else in one domain."""
-    overall = [score for score in class_scores(predictions) if score.has_collapsed]
-    found = [(score.name, score) for score in overall]
-    others = predictions[~predictions["label"].isin([score.name for score in overall])]
-    for domain, part in others.groupby("domain", sort=False):
-        found += [(f"{score.name} in {domain}", score) for score in class_scores(part) if score.has_collapsed]
+    overall, in_domain = _has_collapsed(predictions, "label"), _has_collapsed(predictions, "domain", "label")
+    found = [(score.name, score) for score in class_scores(predictions[overall])]
+    for domain, part in predictions[in_domain & ~overall].groupby("domain", sort=False):
+        found += [(f"{score.name} in {domain}", score) for score in class_scores(part)]
     return [f"{name}, {score.accuracy.fraction} right, most often taken for {score.taken_for}" for name, score in found]
 
 
 def suspects(predictions: pd.DataFrame) -> pd.DataFrame:
-    """The images whose label is likely wrong, the likeliest first."""
+    """The images whose label is likely wrong, the likeliest first. A model is no judge of a class that collapsed."""
     is_suspect = (
         (predictions["label"] != predictions["predicted"])
         & (predictions["confidence"] > LIKELY)
         & (predictions["label_confidence"] < UNLIKELY)
+        & ~(_has_collapsed(predictions, "label") | _has_collapsed(predictions, "domain", "label"))
     )
     return predictions[is_suspect].sort_values("label_confidence", kind="stable")
 

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from sdg.core.networks.network import Network
 from sdg.datasets.decode import Pixels
 from sdg.datasets.prepared import Dataset, class_key
 from sdg.display.progress import track
+from sdg.display.review import write_review
 from sdg.display.sheets import gallery
 from sdg.display.spreadsheet import to_csv
 from sdg.display.text import printable
@@ -34,13 +36,16 @@ def targets_in(dataset: Dataset, domains: Sequence[str], network: Network) -> li
     return [prepared_target(dataset, [domain], network.blueprint.size, network.mean.device) for domain in domains]
 
 
-def score_targets(draft: Draft, network: Network, targets: Sequence[Target]) -> list[Measurement]:
+def score_targets(draft: Draft, network: Network, targets: Sequence[Target], review: bool = True) -> list[Measurement]:
     truths = [_true_classes(network, target) for target in targets]
     shown = max(1, MISTAKES_SHOWN // len(targets))
     with track("scoring", sum(map(len, truths))) as advance:
         results = [_predict(network, *pair, shown, advance) for pair in zip(targets, truths, strict=True)]
     frame = pd.concat(part for part, _ in results)
-    draft.write(PREDICTIONS, to_csv(frame))
+    if review:
+        write_review(draft, frame, partial(_pixels_at, targets), "all the scored images")
+    else:
+        draft.write(PREDICTIONS, to_csv(frame))
 
     hits = frame.assign(hit=100.0 * (frame["label"] == frame["predicted"]))
     by_class = hits.groupby(["domain", "label"])["hit"].agg(accuracy="mean", n="size")
@@ -53,6 +58,14 @@ def score_targets(draft: Draft, network: Network, targets: Sequence[Target]) -> 
         for target, (part, _) in zip(targets, results, strict=True)
         for metric, value in _metrics(part).items()
     ]
+
+
+def _pixels_at(targets: Sequence[Target], position: int) -> Pixels:
+    for target in targets:
+        if position < len(target.rows):
+            break
+        position -= len(target.rows)
+    return target.bank.gather(target.rows[[position]]).images[0].cpu().numpy()
 
 
 def _metrics(predictions: pd.DataFrame) -> dict[str, float]:
@@ -76,13 +89,15 @@ def _predict(
     network: Network, target: Target, truths: list[int], shown: int, advance: Callable[[int], None]
 ) -> tuple[pd.DataFrame, list[Mistake]]:
     confidences: list[float] = []
+    label_confidences: list[float] = []
     predicted: list[int] = []
     worst: list[Mistake] = []
     for images in target.images(network):
         start = len(predicted)
-        best = network(images.to(network.mean.device)).softmax(1).max(1)
-        confidences += best.values.tolist()
-        predicted += best.indices.tolist()
+        probabilities = network(images.to(network.mean.device)).softmax(1).cpu().numpy()
+        confidences += probabilities.max(1).tolist()
+        label_confidences += probabilities[np.arange(len(images)), truths[start : start + len(images)]].tolist()
+        predicted += probabilities.argmax(1).tolist()
         wrong = (position for position in range(start, len(predicted)) if predicted[position] != truths[position])
         for position in heapq.nlargest(shown, wrong, key=confidences.__getitem__):
             if len(worst) < shown or confidences[position] > worst[0].confidence:
@@ -97,6 +112,7 @@ def _predict(
             "label": [classes[number] for number in truths],
             "predicted": [classes[number] for number in predicted],
             "confidence": np.round(confidences, 6),
+            "label_confidence": np.round(label_confidences, 6),
         }
     )
     return frame, sorted(worst, reverse=True)

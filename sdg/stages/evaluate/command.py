@@ -39,6 +39,7 @@ from sdg.datasets.rescaled import contrast_warnings, in_range
 from sdg.datasets.survey import survey
 from sdg.datasets.versions import find_dataset, mark_folder_version, versions
 from sdg.display.progress import say
+from sdg.display.review import review_lines
 from sdg.display.text import printable
 from sdg.errors import UserError, listed
 from sdg.jobs.job import Input, Job, Workspace
@@ -270,6 +271,8 @@ def _summarise(evaluation: Artifact) -> None:
         say(printable(f"  {target}: {values} (n = {scores[0]['n']:,})"))
     for note in EVALUATION.summary(evaluation)["notes"]:
         say(printable(note))
+    for line in review_lines(evaluation):
+        say(line)
     if MISTAKES in evaluation.manifest.files:
         say(f"Worst mistakes: {evaluation.folder / MISTAKES}")
 

@@ -47,7 +47,7 @@ def score_proxy(
         notes.append(f"sdg does not know which of these shifts {settings['method']} trains on. Discount any it does.")
     families = {f"proxy: {family}": family for family in (CLEAN, *SHIFTS) if family not in reasons}
     targets = [Shifted(**vars(replace(held_out, name=name)), family=family) for name, family in families.items()]
-    scores = score_targets(draft, network, targets)
+    scores = score_targets(draft, network, targets, review=False)  # each image is there once for each shift
     accuracies = [score for score in scores if score["metric"] == "accuracy"]
     return [{**score, "target": families[score["target"]], "metric": METRIC} for score in accuracies], notes
 
@@ -62,7 +62,7 @@ def left_out(settings: Mapping[str, Any]) -> dict[str, str]:
     """The families that say nothing about this run, each with the reason."""
     reasons = dict.fromkeys(_trained_on(settings) or (), f"{settings['method']} trains on such changes")
     for setting, families in {"jitter": ("colour", "lighting"), "hue": ("colour",), "greyscale": ("colour",)}.items():
-        if settings[setting]:
+        if settings.get(setting):
             reasons |= dict.fromkeys(families, f"the run trained with {setting}={settings[setting]}")
     if not settings["recolour"]:
         reasons |= dict.fromkeys(

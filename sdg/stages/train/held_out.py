@@ -7,7 +7,6 @@ import pandas as pd
 import torch
 
 from sdg.artifacts.draft import Draft
-from sdg.core.data.bank import to_pixels
 from sdg.core.method import Method
 from sdg.datasets.decode import Pixels
 from sdg.datasets.prepared import Dataset
@@ -32,7 +31,7 @@ def calibrate_and_review(draft: Draft, method: Method, dataset: Dataset) -> floa
     temperature = fit_temperature(logits[::stride], labels[::stride])
 
     def pixels_at(position: int) -> Pixels:
-        return to_pixels(bank.batch(rows[[position]]).images[0])
+        return bank.gather(rows[[position]]).images[0].cpu().numpy()
 
     probabilities = (logits.float() / temperature).softmax(1).numpy()
     files = [name for domain in sources.names for name in dataset.file_names(domain)]

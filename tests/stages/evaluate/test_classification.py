@@ -1,3 +1,6 @@
+import base64
+import io
+import re
 import shutil
 
 import numpy as np
@@ -44,6 +47,22 @@ def test_scores_are_those_of_the_saved_predictions(workspace, images):
     assert scores(result, "calibration_error") == {"night": (pytest.approx(100 * bins.sum().abs().sum() / 19), 19)}
     assert classes["accuracy"].mean() == pytest.approx(balanced)
     assert scores(result) != scores(result, "balanced_accuracy")
+
+
+def test_a_misfiled_image_is_the_one_suspect_and_is_shown(sdg, run, tmp_path):
+    other = write_images(tmp_path / "other", ["dawn", "noon"], seed=3)
+    misfiled = (other / "noon" / "bar" / "1.png").rename(other / "noon" / "pole" / "misfiled.png")
+    result = sdg("evaluate", run.folder, "--from", other)
+    assert "47 of 48" in result.err and f"Review: {result.folder / 'review.html'}" in result.err
+    [suspect] = pd.read_csv(result.folder / "suspects.csv").itertuples()
+    assert (suspect.domain, suspect.label, suspect.predicted) == ("noon", "pole", "bar")
+    assert 0 < suspect.label_confidence <= 1 - suspect.confidence
+    [data] = re.findall('base64,([^"]+)', (result.folder / "review.html").read_text())
+    shown = np.asarray(Image.open(io.BytesIO(base64.b64decode(data))), float)
+    distances = {
+        path: np.abs(np.asarray(Image.open(path).resize((24, 24))) - shown).sum() for path in other.rglob("*.png")
+    }
+    assert min(distances, key=distances.get) == misfiled
 
 
 def test_classes_are_matched_by_name(workspace, run, tmp_path):

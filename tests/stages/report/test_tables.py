@@ -80,12 +80,13 @@ def test_a_changed_method_does_not_pass_for_the_published_one(workspace, record,
     assert rows(report(workspace))[0][2:] == columns
 
 
-def test_a_user_s_candidates_are_the_rows_of_one_table(workspace, record):
+def test_a_user_s_candidates_are_the_rows_of_one_table(workspace, record, tmp_path):
     own = partial(record, source="here", dataset="parts", domains=["here", "there"])
     own(70, method="shapemix", size="128")
     own(60)
     own(90, method="probe", backbone="siglip-b16", defaults=STEPLESS)
     text = report(workspace)
+    assert report(workspace, output=tmp_path / "a.md") == report(workspace, output=tmp_path / "a.md") == text
     assert text.count("## ") == 1 and "## parts, single-source" in text
     assert rows(text) == [
         ["Method", "there"],

@@ -12,7 +12,7 @@ from sdg.stages.report.tables import Grid, Table
 # An underscore between two letters or digits is already plain text.
 _SPECIAL = re.compile(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
 # A table's title or, from a sweep that scored nothing, its first figure or its remark.
-_OPENING = r"## .+, .+, (single-source|leave-one-out|\d+ sources): |!\[What .+ trains on\]|Missing, because they or"
+_OPENING = r"## .+, (single-source|leave-one-out|\d+ sources): |!\[What .+ trains on\]|Missing, because they or"
 
 
 def render(contents: Contents) -> str:
