@@ -229,7 +229,7 @@ def _outside() -> Iterator[Find]:
         ("downloads", user_cache / "sdg", "*", "not needed once the data is prepared"),
         ("downloads", Path(HF_HUB_CACHE), "datasets--flwrlabs--pacs", "not needed once the data is prepared"),
         ("downloads", Path(HF_HUB_CACHE), "models--timm--*", "starting weights"),
-        ("unpacked", Path(tempfile.gettempdir()), "sdg-????????", "of a prepare-data or evaluate, running or killed"),
+        ("unpacked", Path(tempfile.gettempdir()), "sdg-????????", "of a command that is running or was killed"),
     ]
     for group, folder, pattern, detail in caches:
         for path in sorted(folder.glob(pattern)):
