@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
@@ -33,6 +33,8 @@ class DataSettings(Settings):
     """What the kitti benchmark is scored against: raw `lidar` scans, or the `annotated` depth maps."""
     folders: Added[str | None] = None
     """What each level of folders is, as in `domain/class`: `domain`, `split`, `class`, `group` or `any`."""
+    file_names: Added[Annotated[str, Field(pattern=r"\{class\}")] | None] = None
+    """Where the class stands in a file's name: `{class}.*` for cat.7.jpg, or `*_{class}` for 0007_cat.jpg."""
     table: Added[str | None] = None
     """The label tables to read in a folder, such as `labels.csv` or `fold1_*.txt`, or `off`."""
     path_column: Added[str | None] = None

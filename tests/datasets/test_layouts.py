@@ -76,6 +76,7 @@ def each(count, domains, splits, classes):
         ("TrainImages", "test_images", "Unlabeled"),
         ("trainset", "evaluation", "cover.png"),
         ("train2017", "test2017", "val2017/unknown"),
+        ("train", "test", "validation/batch1"),
     ],
 )
 def test_split_folders_by_other_names(root, capsys, train, test, unlabelled):
@@ -149,6 +150,24 @@ def test_a_folder_that_joins_splits_adds_only_what_they_lack(root):
         shutil.copy(root / domain / "crossval/0/0.png", root / domain / "full/0/renamed.png")
     put(root, "SUN/full/1/new.png")
     assert read(root) == each(2, "SUN VOC", "train val test", "0 1") + each(1, "SUN", "train", "1")
+
+
+def test_a_download_that_holds_itself_again_counts_once(root):
+    put(root, "train/a,train/b,test/a,test/b")
+    shutil.copytree(root, root.parent / "copy"), (root.parent / "copy").rename(root / "set")
+    assert read(root) == each(2, "set", "train test", "a b")
+
+
+def test_equal_files_of_one_name_are_no_choice(root):
+    put(root, "part/a.png,part/b.png"), shutil.copytree(root / "part", root / "again")
+    assert labels(write(root / "y.csv", "image_id,dx | a,mole | b,wart")) == {"a.png": "mole", "b.png": "wart"}
+
+
+def test_classes_in_the_files_names(root):
+    put(root, "train/cat.0.png,train/big.dog.10.png,test1/1.png")
+    assert labels(root, file_names="{class}.*") == {"cat.0.png": "cat", "big.dog.10.png": "big.dog"}
+    with pytest.raises(UserError, match="file_names"):
+        read(root, file_names="*")
 
 
 def test_tiny_imagenet(root):
@@ -250,7 +269,7 @@ def test_a_competition(root, capsys, header, packed):
 def test_a_hidden_test_split_is_left_out_and_counted(root, capsys, form):
     features = {"labels": {"names": ["cat", "dog"], "_type": "ClassLabel"}}
     put(root, "banner.png")
-    for split in ("train", "validation", "test"):
+    for split in ("train", "validation_clean" if form == "parquet" else "validation", "test"):
         rows = [{"image": {"bytes": png(f"{split}{n}")}, "labels": -1 if split == "test" else n} for n in (0, 1)]
         metadata = {"huggingface": json.dumps({"info": {"features": features}})}
         table = pa.Table.from_pylist(rows).replace_schema_metadata(metadata)

@@ -13,6 +13,7 @@ from sdg.datasets.formats.labels import (
     Entry,
     first_conflict,
     from_tables,
+    label_by_name,
     merged,
     name_numbers,
     over_folders,
@@ -74,6 +75,8 @@ class _Reader:
             kinds = ", ".join([*TEXT_TABLES, *ARROW_TABLES])
             raise UserError(f"--from takes a folder, a zip or tar archive, or a table ({kinds}), not {path}.")
         self.tables.check_settings()
+        if self.settings.file_names:
+            label_by_name(samples, self.settings.file_names)
         return self._set_unlabelled_aside(samples)
 
     def _read_folder(self, files: Files, path: Path) -> list[Sample]:
@@ -136,7 +139,7 @@ class _Reader:
                 self.notes.append(note)
                 return over_folders(entries, samples) if entries else samples
         if _classes(samples) and not self.settings.domain_column:
-            self.notes.append("The folders' names were not used. --set folders=domain makes them domains.")
+            self.notes.append(f"The folders' names were not used: --set folders= can make them domains. {BY_FOLDERS}")
         named = {entry.image for entry in entries}
         unnamed = [
             Sample("", None, as_text("/".join(parts)), file) for file, parts in images.items() if file not in named
@@ -194,6 +197,8 @@ class _Reader:
         if aside:
             examples = listed((sample.name for sample in aside), 3)
             self.notes.append(f"Left out {len(aside):,} unlabelled images: {examples}")
+        if kept and not labelled:
+            self.notes.append("No image has a label. If the files' names hold one, prepare with --set file_names=.")
         return kept
 
 
@@ -205,7 +210,9 @@ def _classes(samples: list[Sample]) -> set[str]:
 
 def _pack_split(parts: Parts) -> Split:
     names = [_stem(parts[-1]), *parts[-2:-1]]
-    return next(filter(None, (split_ending(name) or plain_split(name) for name in names)), Split.TRAIN)
+    named = [split_ending(name) or plain_split(name) for name in names]
+    # A table's name is its split's, as in test_blurred-00000, where an archive's may be a domain's.
+    return next(filter(None, named), None if is_archive(parts[-1]) else split_and_rest(names[0])[0]) or Split.TRAIN
 
 
 def _owner(parts: Parts) -> str | None:

@@ -1,5 +1,6 @@
 """Finding the files that a table names."""
 
+import filecmp
 import os
 import re
 import unicodedata
@@ -50,7 +51,7 @@ class Finder:
             if len(found) > 1:
                 best = max(map(preference, found))
                 found = [path for path in found if preference(path) == best]
-        if len(found) > 1:
+        if not all(filecmp.cmp(found[0], other, shallow=False) for other in found[1:]):
             places = listed("/".join(self.images[path]) for path in found)
             raise UserError(f"'{cell}' on {where} may be any of {places}. Write its path, or move the others away.")
         return found[0] if found else None

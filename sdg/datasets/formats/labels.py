@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from sdg.datasets.formats.columns import Columns
 from sdg.datasets.formats.folder import as_text
@@ -160,3 +161,11 @@ def over_folders(entries: Sequence[Entry], samples: Sequence[Sample]) -> list[Sa
         for sample in samples
         if sample.image not in listed
     ]
+
+
+def label_by_name(samples: Iterable[Sample], pattern: str) -> None:
+    """The label is what `{class}` stands for in the file's name, without its suffix."""
+    expression = re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\{class\}", "(.+)"))
+    for sample in samples:
+        match = expression.fullmatch(PurePosixPath(sample.name).stem)
+        sample.label = match[1] if match else None

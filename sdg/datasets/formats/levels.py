@@ -34,7 +34,7 @@ def read_levels(images: Files, roles: Sequence[str], only_domain: str, split: Sp
         folder: (
             _named(place, "domain") or ("" if has_domains else only_domain),
             _named(place, "class") or None,
-            next((level.split for level in reversed(place) if level.split is not None), split),
+            split if (own := _split(place)) is None else own,
             _named(place, "group") or None,
         )
         for folder, place in places.items()
@@ -77,6 +77,7 @@ class _Tree:
 
     def as_it_seems(self) -> dict[Parts, Place]:
         places = dict(self._places((), ()))
+        _drop_foreign_classes(places)
         self._even_out(places)
         labelled = {folder: place for folder, place in places.items() if _named(place, "class")}
         depth = max(len(_names(place)) for place in (labelled or places).values())
@@ -124,7 +125,8 @@ class _Tree:
     def _splits_in(self, folder: Parts, names: list[str], flat: set[str]) -> dict[str, Split]:
         if not (splits := splits_among(names)):
             return {}
-        splits |= {name: NO_SPLIT for name in names if name.lower() in UNIONS and name not in flat}
+        unions = (*UNIONS, self._name_of(folder).lower())  # an archive may hold a second copy of itself
+        splits = {name: NO_SPLIT for name in names if name.lower() in unions and name not in flat} | splits
         others = {name for name in names if name not in splits and name.lower() not in UNLABELLED}
         nested = [split_and_rest(name) for name in splits if name not in flat]
         is_numbered = any(name[-1].isdecimal() for name in splits) and len(set(nested)) < len(nested)
@@ -138,13 +140,16 @@ class _Tree:
             )
         return {name: split for name, split in splits.items() if not (others & flat and name.lower() in ALSO_CLASSES)}
 
+    def _name_of(self, folder: Parts) -> str:
+        return folder[-1] if folder else self.root_name
+
     def _only_child(self, folder: Parts) -> str | None:
         names = self.children[folder]
         return min(names) if len(names) == 1 and folder not in self.examples else None
 
     def _wraps(self, folder: Parts) -> bool:
         """As in n01443537/images, and in seg_train/seg_train, which is how archives unpack."""
-        child, own = self._only_child(folder), folder[-1] if folder else self.root_name
+        child, own = self._only_child(folder), self._name_of(folder)
         return child is not None and (child.lower() in WRAPPERS or (child == own and not child.isdecimal()))
 
     def _is_flat(self, folder: Parts) -> bool:
@@ -174,6 +179,18 @@ class _Tree:
         )
 
 
+def _drop_foreign_classes(places: dict[Parts, Place]) -> None:
+    """A split that shares no class with the training split has folders of another kind, such as test/batch1."""
+    classes = defaultdict(set)
+    for place in places.values():
+        if label := _named(place, "class"):
+            classes[_split(place)].add(class_key(label))
+    trained = classes[Split.TRAIN]
+    for folder, place in places.items():
+        if trained and _split(place) and trained.isdisjoint(classes[_split(place)]):
+            places[folder] = _with_names(place, None, "any")
+
+
 def _are_domains(places: Collection[Place]) -> bool:
     """Else they may be classes, with a folder for each patient or split."""
     pairs = {(_named(place, "domain"), class_key(_named(place, "class"))) for place in places}
@@ -182,12 +199,16 @@ def _are_domains(places: Collection[Place]) -> bool:
     return all(len(domain) <= 1 for domain, _ in pairs)  # CycleGAN's A and B
 
 
+def _split(place: Place) -> Split | None:
+    return next((level.split for level in reversed(place) if level.split is not None), None)
+
+
 def _names(place: Place) -> Parts:
     return tuple(level.name for level in place if level.role == "name")
 
 
 def _with_names(place: Place, roles: Mapping[int, str] | None, last: str = "class") -> Place:
-    """The place with these roles for its undecided levels, by their order, and with `last` in place of the class."""
+    """The place with `last` in place of its class, and with any `roles` for its undecided levels, by their order."""
     levels, number = [], 0
     for level in place:
         if level.role == "name" and roles is not None:
