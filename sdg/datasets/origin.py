@@ -49,7 +49,10 @@ class Scan:
         spellings = sorted({sample.label for samples in self.domains.values() for sample in samples if sample.label})
         classes = dict(sorted({class_key(label): label for label in spellings}.items()))
         if len(classes) == 1:
-            raise UserError(f"Training needs at least two classes, and the data has: {listed(classes.values())}.")
+            raise UserError(
+                f"Training needs at least two classes, and the data has: {listed(classes.values())}. "
+                "If that is a folder of unlabelled images, prepare with --set folders=domain."
+            )
         return classes
 
 

@@ -44,7 +44,7 @@ def check_groups(samples: Sequence[Sample]) -> None:
         if other is not sample and Split.TRAIN in other.splits ^ sample.splits:
             raise UserError(
                 f"The given splits part the group '{sample.group}': {other.title} and {sample.title}. "
-                "Put the whole group in one split, or leave the splits out."
+                "Put the whole group in one split, or prepare with --set split_column=off or group_column=off."
             )
 
 
