@@ -12,27 +12,34 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from sdg.display.text import printable
 
 CELL, GAP, LINE = 96, 3, 18
+MOST_OBLONG = 4  # a longer image is squeezed, or a sheet would have no width or an enormous one
 
 
-def sheet(rows: Sequence[tuple[str, Sequence[NDArray[np.uint8] | None]]], columns: Sequence[str] = ()) -> bytes:
+def sheet(
+    rows: Sequence[tuple[str, Sequence[NDArray[np.uint8] | None]]], columns: Sequence[str] = (), side: int = CELL
+) -> bytes:
     """One line of images for each (label, images) row, under optional column headings."""
     font = ImageFont.load_default(13)
-    height, width = next(image for _, images in rows for image in images if image is not None).shape[:2]
-    cell = (round(CELL * width / height), CELL)
+    cell = _cell(next(image for _, images in rows for image in images if image is not None), side)
     left = min(240, round(max(font.getlength(label) for label, _ in rows))) + 4 * GAP
     top = LINE if columns else GAP
     count = max(len(images) for _, images in rows)
-    page = Image.new("RGB", (left + count * (cell[0] + GAP), top + len(rows) * (CELL + GAP)), "white")
+    page = Image.new("RGB", (left + count * (cell[0] + GAP), top + len(rows) * (side + GAP)), "white")
     pen = ImageDraw.Draw(page)
     for column, heading in enumerate(columns):
         pen.text((left + column * (cell[0] + GAP), 1), _fitted(heading, font, cell[0]), "black", font)
     for row, (label, images) in enumerate(rows):
-        y = top + row * (CELL + GAP)
-        pen.text((2 * GAP, y + (CELL - LINE) // 2), label, "black", font)
+        y = top + row * (side + GAP)
+        pen.text((2 * GAP, y + (side - LINE) // 2), _fitted(label, font, left - 3 * GAP), "black", font)
         for column, image in enumerate(images):
             if image is not None:
                 page.paste(Image.fromarray(image).resize(cell), (left + column * (cell[0] + GAP), y))
     return _png(page)
+
+
+def to_cell(image: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
+    """The image at the size that a sheet gives it."""
+    return np.asarray(Image.fromarray(image).resize(_cell(image, side)))
 
 
 def is_sheet(path: Path) -> bool:
@@ -58,10 +65,15 @@ def gallery(title: str, images: Sequence[tuple[NDArray[np.uint8], Sequence[str]]
     pen.text((GAP, GAP), title, "black", font)
     for number, (image, lines) in enumerate(images):
         x, y = GAP + number % across * (side + GAP), LINE + 2 * GAP + number // across * height
-        page.paste(ImageOps.pad(Image.fromarray(image), (side, side), color="white"), (x, y))
+        page.paste(ImageOps.pad(Image.fromarray(to_cell(image, side)), (side, side), color="white"), (x, y))
         for row, line in enumerate(lines):
             pen.text((x, y + side + row * LINE), _fitted(line, font, side), "black", font)
     return _png(page)
+
+
+def _cell(image: NDArray[np.uint8], side: int) -> tuple[int, int]:
+    height, width = image.shape[:2]
+    return round(side * min(max(width / height, 1 / MOST_OBLONG), MOST_OBLONG)), side
 
 
 def _fitted(text: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, width: int) -> str:

@@ -17,7 +17,7 @@ from sdg.display.review.scores import Accuracy, class_scores, collapses, rejecti
 PixelsAt = Callable[[int], NDArray[np.uint8]]
 
 MOST_ROWS, MOST_SUSPECTS, MOST_MISTAKES = 30, 48, 24
-THUMBNAIL = (160, 160)
+THUMBNAIL = 160
 THRESHOLDS = [0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99]
 FLOORS = (96, 92, 80, 60, 40, 20, 0)  # of the curve's axis, which has four steps
 FEWEST_KEPT = 5  # images behind a point of the curve
@@ -65,6 +65,7 @@ def _cards(rows: pd.DataFrame, pixels_at: PixelsAt) -> list[dict[Any, Any]]:
 
 def _data_url(pixels: NDArray[np.uint8]) -> str:
     image, buffer = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail(THUMBNAIL)
+    scale = min(1, THUMBNAIL / max(image.size))  # Pillow's `thumbnail` leaves a very wide image no height
+    image = image.resize((max(1, round(scale * image.width)), max(1, round(scale * image.height))))
     image.save(buffer, "JPEG", quality=85, subsampling=0)
     return f"data:image/jpeg;base64,{b64encode(buffer.getvalue()).decode()}"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sdg.datasets.copies import ImageSet, connect, copy_links
-from sdg.datasets.prepared import Split, class_key
+from sdg.datasets.prepared import UNLABELLED, Split, class_key, rows_in
 from sdg.errors import listed
 from sdg.stages.prepare_data.shards import DomainWriter
 
@@ -35,6 +35,11 @@ def audit(writers: Writers, classes: Sequence[str]) -> Audit:
         "counts": counts,
         "class_holes": [cell for cell, count in cells if not count],
         "tiny_classes": {cell: count for cell, count in cells if 0 < count < TINY},
+        "never_held_out": [
+            f"{domain}/{classes[label]}" if classes and label != UNLABELLED else domain
+            for domain, writer in writers.items()
+            for label in _never_held_out(writer)
+        ],
         "duplicates": _duplicates(writers),
         "unreadable": [problem for writer in writers.values() for problem in writer.unreadable],
     }
@@ -45,6 +50,7 @@ def findings(report: Audit) -> list[str]:
     kinds = {
         "Classes missing from a domain": report["class_holes"],
         f"Classes with fewer than {TINY} images": [f"{cell} ({n})" for cell, n in report["tiny_classes"].items()],
+        "Not held out at all, as their groups are too large or the given split lacks them": report["never_held_out"],
         **{
             heading: [" = ".join(copies[:2]) for copies in report["duplicates"][kind]]
             for kind, heading in _DUPLICATES.items()
@@ -52,6 +58,14 @@ def findings(report: Audit) -> list[str]:
         "Unreadable files, skipped": report["unreadable"],
     }
     return [f"{heading} ({len(found):,}): {listed(found, NAMED)}" for heading, found in kinds.items() if found]
+
+
+def _never_held_out(writer: DomainWriter) -> list[int]:
+    """The classes that validation lacks, though it was asked for and they are not tiny."""
+    labels, splits = writer.index["labels"], writer.index["splits"]
+    trained, counts = np.unique(labels[rows_in(splits, Split.TRAIN)], return_counts=True)
+    lacking = np.setdiff1d(trained[counts >= TINY], labels[rows_in(splits, Split.VALIDATION)])
+    return lacking.tolist() if writer.settings.validation else []
 
 
 def _duplicates(writers: Writers) -> dict[str, list[list[str]]]:

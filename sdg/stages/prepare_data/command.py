@@ -20,9 +20,10 @@ from sdg.errors import UserError
 from sdg.jobs.job import Job, Workspace
 from sdg.settings import as_written, format_size
 from sdg.stages.prepare_data.audit import audit, findings
+from sdg.stages.prepare_data.contact_sheet import contact_sheet
 from sdg.stages.prepare_data.shards import DomainWriter
 from sdg.stages.prepare_data.split import check_groups
-from sdg.stages.prepare_data.summary import contact_sheet, summarise
+from sdg.stages.prepare_data.summary import summarise
 
 REVISION = 2  # of what is written. Runs keep their ids, which follow the domains' fingerprints
 NONE = "none"  # as `--from` or `--lists`, it forgets the one that was given before

@@ -38,7 +38,7 @@ from sdg.stages.prepare_data.split import hold_out
 
 SHARD_BYTES = 2**25
 DEPTHS_PER_SHARD = 128  # each also holds its map at full resolution
-CLASSES_SHOWN, DEPTHS_SHOWN = 12, 4
+DEPTHS_SHOWN = 4
 
 
 @dataclass
@@ -52,8 +52,7 @@ class DomainWriter:
     unreadable: list[str] = field(default_factory=list)
     inaccessible: bool = False  # whether one of those may be whole, and so cannot be skipped
     surveyed: Survey = field(default_factory=Survey)
-    examples: dict[int, Pixels] = field(default_factory=dict)  # one image of each of the first classes
-    shaded: list[Pixels] = field(default_factory=list)  # for depth, the maps that go with the examples
+    shaded: list[Pixels] = field(default_factory=list)  # for depth, the maps of the first images
     depth_range: tuple[float, float] = (np.inf, 0.0)
     starts: list[int] = field(default_factory=list)  # the first row of each shard
     signatures: list[Floats] = field(default_factory=list)  # of each shard
@@ -88,13 +87,16 @@ class DomainWriter:
             self.index["groups"] = groups
         self.stored = indexed_images(self.index, self.stem, self.settings.size, self.draft.folder.joinpath)
         if self._range or not self.surveyed.is_ordinary:  # the same files once gave other pixels
-            fingerprint = hashlib.sha256(f"{fingerprint} {self._range}".encode()).hexdigest()[: len(fingerprint)]
+            fingerprint = _mixed(fingerprint, f" {self._range}".encode())
         self.links, copy_keys = copy_links(self.stored), keys
         if len(self.links) and not is_benchmark:  # the same files are then split in another way
             copy_keys = connect(keys, self.links)
-            fingerprint = hashlib.sha256(fingerprint.encode() + copy_keys.tobytes()).hexdigest()[: len(fingerprint)]
+            fingerprint = _mixed(fingerprint, copy_keys.tobytes())
         given = np.fromiter((sample.splits for sample in self.kept), np.uint8)
-        self.index["splits"] = splits = hold_out(given, labels, copy_keys, groups, self.settings.validation)
+        splits, has_large_groups = hold_out(given, labels, copy_keys, groups, self.settings.validation, is_benchmark)
+        if has_large_groups:  # the same files were once split in another way
+            fingerprint = _mixed(fingerprint, splits.tobytes())
+        self.index["splits"] = splits
         write_tensors(self.draft.folder / index_name(self.stem), self.index)
         self.draft.write(f"{self.stem}-names.json", json.dumps([sample.file_name for sample in self.kept]))
         train, validation = (len(rows_in(splits, split)) for split in (Split.TRAIN, Split.VALIDATION))
@@ -120,16 +122,14 @@ class DomainWriter:
                 self.unreadable.append(f"{sample.title}: {result}")
                 continue
             decoded, key, measured = result
-            images[len(self.kept) - start] = pixels = decoded.pixels
+            images[len(self.kept) - start] = decoded.pixels
             if decoded.values is not None:
                 deep[len(self.kept) - start] = decoded.values, decoded.white
             self.keys.append(key)
             self.kept.append(sample)
             if measured:
                 maps.append(measured)
-                self._record_depth(pixels, measured)
-            elif (label := max(0, self._label(sample))) < CLASSES_SHOWN:
-                self.examples.setdefault(label, pixels)
+                self._record_depth(measured)
         if len(self.kept) == start:
             return {}
         arrays: Arrays = {"images": images[: len(self.kept) - start]}
@@ -144,10 +144,9 @@ class DomainWriter:
         self.starts.append(start)
         return files
 
-    def _record_depth(self, pixels: Pixels, measured: Measured) -> None:
+    def _record_depth(self, measured: Measured) -> None:
         self.depth_range = min(self.depth_range[0], measured.nearest), max(self.depth_range[1], measured.farthest)
         if len(self.shaded) < DEPTHS_SHOWN:
-            self.examples[len(self.shaded)] = pixels
             self.shaded.append(shade(measured.shrunk))
 
     def _decode(self, sample: Sample) -> tuple[Decoded, int, Measured | None] | str:
@@ -165,3 +164,7 @@ class DomainWriter:
         if sample.label is None:
             return UNLABELLED
         return self.classes[class_key(sample.label)] if self.classes else 0
+
+
+def _mixed(fingerprint: str, more: bytes) -> str:
+    return hashlib.sha256(fingerprint.encode() + more).hexdigest()[: len(fingerprint)]

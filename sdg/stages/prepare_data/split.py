@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -12,28 +13,66 @@ from sdg.datasets.prepared import Split, rows_in
 from sdg.datasets.sample import Sample
 from sdg.errors import UserError
 
+OVERSHOOT = 0.25  # by how much of its wanted count a class may exceed it unquestioned. One image always may
+
+
+@dataclass
+class _Quotas:
+    """How many images of each class there are, should be held out, and are."""
+
+    total: Counter[int]
+    wanted: dict[int, int]
+    held: Counter[int] = field(default_factory=Counter)
+
+    def have_use_for(self, unit: Counter[int]) -> bool:
+        """Whether one of its classes lacks held-out images, and each would keep one to train on."""
+        is_lacking = any(self.held[label] < self.wanted[label] for label in unit)
+        return is_lacking and all(self.held[label] + n < self.total[label] for label, n in unit.items())
+
+    def have_room_for(self, unit: Counter[int]) -> bool:
+        excess = {label: self.held[label] + n - self.wanted[label] for label, n in unit.items()}
+        return all(n <= max(1, OVERSHOOT * self.wanted[label]) for label, n in excess.items())
+
+    def gain_from(self, unit: Counter[int]) -> bool:
+        """Whether its classes would be no farther from their shares, and each would keep half to train on."""
+        after = Counter({label: self.held[label] + n for label, n in unit.items()})
+
+        def error(held: Counter[int]) -> float:
+            return sum((held[label] / self.wanted[label] - 1) ** 2 for label in unit)
+
+        return error(after) <= error(self.held) and all(2 * n <= self.total[label] for label, n in after.items())
+
 
 def hold_out(
-    splits: NDArray[np.uint8], labels: Numbers, keys: Numbers, groups: Numbers, share: float
-) -> NDArray[np.uint8]:
+    splits: NDArray[np.uint8], labels: Numbers, keys: Numbers, groups: Numbers, share: float, any_size: bool = False
+) -> tuple[NDArray[np.uint8], bool]:
     """Move `share` of each class from training to validation, unless the domain came with its own split.
 
     Images with one key, and images of a group (0 is none), move together. The order comes from the hashes of the
     pixels and the groups' names, so it needs no seed, and domains that share groups tend to hold out the same ones.
+    Those too many for their classes wait until the end, unless `any_size`. The second result says whether any did.
     """
     rows, splits = rows_in(splits, Split.TRAIN), splits.copy()
     splits[rows] &= ~np.uint8(Split.VALIDATION)  # what is trained on is not held out, whatever the given splits say
     if len(rows_in(splits, Split.VALIDATION)) or not share:
-        return splits
-    remaining = Counter(labels[rows].tolist())
-    wanted = Counter({label: max(1, round(share * count)) for label, count in remaining.items()})
+        return splits, False
+    total = Counter(labels[rows].tolist())
+    quotas, large = _Quotas(total, {label: max(1, round(share * count)) for label, count in total.items()}), []
+
+    def move(unit: Numbers) -> None:
+        splits[unit] ^= np.uint8(Split.TRAIN | Split.VALIDATION)
+        quotas.held.update(labels[unit].tolist())
+
     for unit in _units(rows, keys[rows], groups[rows]):
-        taken = Counter(labels[unit].tolist())
-        if any(wanted[label] > 0 for label in taken) and all(n < remaining[label] for label, n in taken.items()):
-            splits[unit] ^= np.uint8(Split.TRAIN | Split.VALIDATION)
-            wanted.subtract(taken)
-            remaining.subtract(taken)
-    return splits
+        if quotas.have_use_for(counts := Counter(labels[unit].tolist())):
+            if any_size or quotas.have_room_for(counts):
+                move(unit)
+            else:
+                large.append(unit)
+    for unit in sorted(large, key=len):
+        if quotas.gain_from(Counter(labels[unit].tolist())):
+            move(unit)
+    return splits, bool(large)
 
 
 def check_groups(samples: Sequence[Sample]) -> None:
