@@ -1,5 +1,6 @@
 """Typed settings. Users write text; the schema, never YAML's guess, decides what it means."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args, get_origin
 
@@ -40,7 +41,9 @@ def usual_case(name: str) -> str:
 def _parse_size(value: Any) -> Any:
     if not isinstance(value, str | int):
         return value
-    width, _, height = str(value).lower().partition("x")
+    if not (match := re.fullmatch(r"\s*(\d+)\s*(?:[x×]\s*(\d+)\s*)?", str(value).lower())):
+        raise ValueError("write it as PX or WIDTHxHEIGHT, such as 224 or 640x192")
+    width, height = match.groups()
     return height or width, width
 
 

@@ -58,3 +58,8 @@ def test_a_very_oblong_size_is_prepared_trained_on_and_scored(sdg, tmp_path, siz
     assert "takes images of 16 to 128 px" in sdg("train --source day --backbone lenet").err
     run = sdg("train --source day --backbone resnet18 --set weights=none --steps 1 --batch-size 2").folder
     assert Image.open(sdg("evaluate", run).folder / "mistakes.png").width < 2000
+
+
+@pytest.mark.parametrize("size", ["32x", "x32", "32,32", "32x32x3", "1e3", "-32"])
+def test_a_malformed_size_is_refused_with_the_right_form(sdg, images, size):
+    assert f"'{size}': write it as PX or WIDTHxHEIGHT" in sdg("prepare-data parts --size", size, "--from", images).err
