@@ -8,6 +8,9 @@ from torch import Tensor
 
 Precision = Literal["auto", "bf16", "fp16", "fp32"]
 WITHOUT_FP64 = ("mps",)
+# On a CPU in bf16, PyTorch gives a strided convolution garbage for its weights' gradient when its map is one position
+# wide. A ResNet has such a map when the images are no wider than this.
+NARROW = 16
 
 
 def resolve_precision(precision: Precision, device: torch.device) -> Precision:
@@ -19,6 +22,11 @@ def resolve_precision(precision: Precision, device: torch.device) -> Precision:
             return "bf16"
         return "fp16" if torch.cuda.get_device_capability(device) >= (7, 0) else "fp32"
     return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def training_precision(precision: Precision, device: torch.device, width: int) -> Precision:
+    precision = resolve_precision(precision, device)
+    return "fp32" if precision == "bf16" and device.type == "cpu" and width <= NARROW else precision
 
 
 def autocast(precision: Precision, device: torch.device) -> torch.autocast:

@@ -27,7 +27,7 @@ from sdg.core.engine.scaling import LossScale
 from sdg.core.engine.settings import EngineSettings
 from sdg.core.engine.shared_norm import SharedBatchNorm
 from sdg.core.modes import eval_mode, train_unless_held
-from sdg.core.precision import autocast, resolve_precision
+from sdg.core.precision import autocast, training_precision
 from sdg.errors import UserError
 
 # One loss, or named terms that are summed and logged apart.
@@ -37,7 +37,7 @@ Loss = Tensor | Mapping[str, Tensor]
 class Engine:
     def __init__(self, build: Callable[[], Learner], settings: EngineSettings, sources: Sources) -> None:
         self.settings, self.sources, self.device = settings, sources, sources.bank.device
-        self.precision = resolve_precision(settings.precision, self.device)
+        self.precision = training_precision(settings.precision, self.device, settings.size[1])
         self._step = 0
         self.done = False
         self.warn: Callable[[str], None] = warnings.warn

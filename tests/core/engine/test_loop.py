@@ -57,3 +57,11 @@ def test_a_finished_job_is_freed_without_the_collector(name):
     held = [weakref.ref(each) for each in (engine, engine.sources.bank, *engine.learner.parameters())]
     del engine
     assert not any(reference() is not None for reference in held)
+
+
+def test_narrow_images_give_a_resnet_its_true_gradients_on_a_cpu():
+    def stepped(precision):
+        engine = make_engine("erm", backbone="resnet18", size="16x48", steps=1, precision=precision)
+        return run_to_end(engine).learner.state_dict()
+
+    torch.testing.assert_close(stepped("bf16"), stepped("fp32"))
