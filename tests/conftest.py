@@ -6,6 +6,7 @@ import torch
 
 from sdg.jobs.job import Workspace
 from sdg.stages.prepare_data.command import prepare_data
+from tests.frozen import install
 from tests.support import Result, write_images
 
 # The suite runs one process per core, and tiny tensors gain nothing from threads.
@@ -58,3 +59,9 @@ def sdg(workspace, capsys):
         return Result(stopped.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def frozen(monkeypatch, tmp_path_factory):
+    """Backbones for probes that need no download."""
+    install(monkeypatch, tmp_path_factory.mktemp("frozen"))

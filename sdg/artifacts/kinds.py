@@ -16,6 +16,8 @@ PREDICTIONS, CLASS_SCORES, MISTAKES = "predictions.csv", "classes.csv", "mistake
 REVIEW, SUSPECTS = "review.html", "suspects.csv"
 IMAGE_SCORES, DEPTH_MAPS = "images.csv", "depth.png"
 DECODED_FEATURES = "features.png"
+HELD_OUT_HEAD = "held-out-head.safetensors"
+TO_LABEL, TO_LABEL_SHEET = "to-label.csv", "to-label.png"
 CODE = "code.zip"
 
 UNCHECKED = "unchecked"  # a setting of an evaluation that was made without the run's source images
@@ -86,6 +88,9 @@ class RunSummary(TypedDict):
     input_settings: dict[str, dict[str, Any]]  # of its `search` and its `translations`
     tied_cuts: NotRequired[list[str]]  # of its search
     translator_flags: NotRequired[list[str]]
+    # Of a probe:
+    choices: NotRequired[dict[str, Any]]  # its `shrinkage`, `trust` and `views`
+    reasons: NotRequired[list[str]]  # for those, and for its backbone
     # What reports need to know of the method, which they cannot import:
     needs_cut: NotRequired[bool]
     featured: NotRequired[bool]
@@ -117,15 +122,29 @@ class EvaluationSummary(TypedDict):
 
 _REVIEWED = (PREDICTIONS, SUSPECTS, REVIEW)
 
+
+class DomainDrift(TypedDict):
+    images: int
+    unusual: int | None  # images that are far from the sources. None if the model cannot tell
+    unsure: int  # images with a low confidence
+
+
+class DriftSummary(TypedDict):
+    domains: dict[str, DomainDrift]
+    notes: list[str]
+
+
 DATA = Kind[DataSummary]("data", (AUDIT, CONTACT_SHEET), r"domain\d+-(names\.json|(index|\d+|truth-\d+)\.safetensors)")
 SEARCH = Kind[SearchSummary]("search", (LOG, TRIALS, CUTS_CHART))
 TRANSLATOR = Kind[TranslatorSummary]("translator", (LOG, GENERATORS, SAMPLES))
 TRANSLATIONS = Kind[NoSummary]("translations", numbered_files=r"from\d+-to\d+-\d+\.safetensors")
-RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES, CODE, *_REVIEWED))
+CACHED_FEATURES = Kind[NoSummary]("features", (FEATURES,))
+RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES, CODE, HELD_OUT_HEAD, *_REVIEWED))
 EVALUATION = Kind[EvaluationSummary]("evaluate", (*_REVIEWED, CLASS_SCORES, MISTAKES, IMAGE_SCORES, DEPTH_MAPS))
+DRIFT = Kind[DriftSummary]("drift", (PREDICTIONS, TO_LABEL, TO_LABEL_SHEET))
 INVERSION = Kind[NoSummary]("inversion", (DECODED_FEATURES,))
 
-_ALL: list[Kind[Any]] = [DATA, SEARCH, TRANSLATOR, TRANSLATIONS, RUN, EVALUATION, INVERSION]
+_ALL: list[Kind[Any]] = [DATA, SEARCH, TRANSLATOR, TRANSLATIONS, CACHED_FEATURES, RUN, EVALUATION, DRIFT, INVERSION]
 KINDS = {kind.name: kind for kind in _ALL}
 
 

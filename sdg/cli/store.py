@@ -29,7 +29,7 @@ def inspect(artifact: Annotated[str, Argument(help="An artifact's folder or id."
 @commands.command()
 def clean(
     what: Annotated[
-        list[str] | None, Argument(help="partial, leftovers, translations or logs. [default: all of them]")
+        list[str] | None, Argument(help="partial, leftovers, translations, features or logs. [default: all of them]")
     ] = None,
     remove: Annotated[bool, Option("--remove", help="Remove what would otherwise only be listed.")] = False,
     idle_days: Annotated[

@@ -4,8 +4,9 @@ import inspect
 from dataclasses import dataclass
 
 from sdg.core.method import Method
-from sdg.core.methods import find_method
+from sdg.core.methods import find_method, method_names
 from sdg.core.networks.backbones import own
+from sdg.core.probe.settings import FROZEN_METHODS
 from sdg.errors import UserError, unknown
 from sdg.jobs.own_code import Code, load_code
 from sdg.settings import is_code
@@ -43,7 +44,9 @@ class NamedMethod:
 
 def load_method(reference: str) -> NamedMethod:
     if not is_code(reference):
-        return NamedMethod(reference.lower(), find_method(reference.lower()))
+        if (name := reference.lower()) not in method_names():
+            raise unknown("method", name, [*method_names(), *FROZEN_METHODS])
+        return NamedMethod(name, find_method(name))
     found = load_own(reference)
     members = vars(found.code.module)
     methods = {key: value for key, value in members.items() if isinstance(value, type) and issubclass(value, Method)}

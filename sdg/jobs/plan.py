@@ -1,6 +1,7 @@
 """A method with its settings resolved and checked for some data. Every later step reads this, and parses nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
@@ -60,11 +61,7 @@ class Plan(Generic[S]):
         self.backbone.check_size(self.settings.backbone, self.settings.size, cuts)
 
     def engine(self, draft: Draft, sources: Sources) -> Engine:
-        if len(sources.classes) == 1:
-            raise UserError(
-                f"Every training image of {listed(sources.names)} is of the class '{sources.classes[0]}', so the model "
-                "would give that answer to anything. Add images of another class, or another domain to --source."
-            )
+        check_classes(sources)
         if self.settings.selection in VALIDATED and not len(sources.validation):
             raise UserError(
                 f"selection={self.settings.selection} needs held-out source images, and every one repeats a training "
@@ -81,15 +78,8 @@ class Plan(Generic[S]):
                 method.load_extra(name, states[name])
             return method
 
-        try:
+        with refusing_misfit(self.settings.weights, self.settings.backbone):
             return Engine(build, self.settings, sources)
-        except RuntimeError as error:
-            if "state_dict" not in str(error):
-                raise
-            detail = str(error).splitlines()[1].strip()[:200]
-            raise UserError(
-                f"weights={self.settings.weights} does not fit {self.settings.backbone}. {detail}"
-            ) from None
 
     def estimate(self) -> float:
         return self.data.estimate(self.name, self.settings, lambda sources: self.method(self.settings, sources, None))
@@ -133,3 +123,22 @@ def _check(plan: Plan[MethodSettings]) -> None:
     if settings.selection in VALIDATED and not held_out:
         raise UserError(f"selection={settings.selection} needs held-out source images, and there are none.")
     plan.check_cuts((settings.cut,) if settings.cut else ())
+
+
+def check_classes(sources: Sources) -> None:
+    if len(sources.classes) == 1:
+        raise UserError(
+            f"Every training image of {listed(sources.names)} is of the class '{sources.classes[0]}', so the model "
+            "would give that answer to anything. Add images of another class, or another domain to --source."
+        )
+
+
+@contextmanager
+def refusing_misfit(weights: str | None, backbone: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "state_dict" not in str(error):
+            raise
+        detail = str(error).splitlines()[1].strip()[:200]
+        raise UserError(f"weights={weights} does not fit {backbone}. {detail}") from None

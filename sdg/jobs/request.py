@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from sdg.artifacts.manifest import Manifest
+from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.versions import find_dataset
 from sdg.jobs.config import REPLAYED
 from sdg.jobs.job import Workspace
@@ -29,7 +30,12 @@ class Request:
 
     @classmethod
     def read(
-        cls, workspace: Workspace, values: Mapping[str, Any], takes: Collection[str] = (), for_translator: bool = False
+        cls,
+        workspace: Workspace,
+        values: Mapping[str, Any],
+        takes: Collection[str] = (),
+        for_translator: bool = False,
+        all_by_default: bool = False,
     ) -> Self:
         """`takes` names the fields that this command has. The others count as settings, which its schema refuses."""
         own = {"dataset", "source", REPLAYED, *takes}
@@ -38,6 +44,9 @@ class Request:
         translators = [split_commas(value) for key, value in named.items() if key.startswith("translators")]
         sources = [str(name) for name in split_commas(named.get("source") or ())]
         dataset = find_dataset(workspace, named.get("dataset"), sources)
+        # A benchmark is there to have domains left out.
+        if all_by_default and not sources and dataset.name not in BENCHMARKS and dataset.task == "classification":
+            sources = [name for name in dataset.labelled if dataset.domains[name].train]
         data = TrainingData(workspace, dataset, dataset.check_sources(sources, for_translator))
         if isinstance(manifest := named.get(REPLAYED), Manifest):
             check_replay(manifest, values, data)

@@ -1,14 +1,13 @@
 """Modules in safetensors files. `model.safetensors` holds all that is needed to predict."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sdg.artifacts.draft import RECIPE, Draft
 from sdg.artifacts.kinds import MODEL, RUN
@@ -18,8 +17,9 @@ from sdg.artifacts.tensors import read_tensors, write_tensors
 from sdg.core.engine.device import to_device
 from sdg.core.method import Method
 from sdg.core.networks.architectures import build_network
+from sdg.core.networks.familiarity import Familiarity
 from sdg.core.networks.graph import GraphNetwork, Traced
-from sdg.core.networks.network import Blueprint, Network
+from sdg.core.networks.network import Blueprint, Network, Trained
 from sdg.datasets.prepared import Dataset
 from sdg.datasets.rescaled import range_of
 from sdg.errors import UserError
@@ -37,11 +37,15 @@ def read_state(path: Path) -> tuple[dict[str, Tensor], Any]:
 
 
 def write_model(draft: Draft, method: Method, dataset: Dataset, traced: Traced | None, temperature: float) -> None:
-    decoding = {key: dataset.artifact.settings[key] for key in ("size", "fit")}
-    if value_range := range_of(dataset, method.sources.names):
-        decoding["range"] = list(value_range)
     network = GraphNetwork(method.blueprint, *traced) if traced else method.network
-    save_model(draft.folder / MODEL, network, decoding, temperature)
+    save_model(draft.folder / MODEL, network, decoding_of(dataset, method.sources.names), temperature)
+
+
+def decoding_of(dataset: Dataset, sources: Sequence[str]) -> dict[str, Any]:
+    decoding = {key: dataset.artifact.settings[key] for key in ("size", "fit")}
+    if value_range := range_of(dataset, sources):
+        decoding["range"] = list(value_range)
+    return decoding
 
 
 def save_model(path: Path, network: Network, decoding: Mapping[str, Any], temperature: float = 1.0) -> None:
@@ -69,9 +73,7 @@ def load_model(path: Path, device: torch.device) -> tuple[Network, dict[str, Any
         name = metadata["blueprint"]["backbone"]
         raise UserError(f"The weights in {path} do not fit the {name} that is built here. {_MATCH_VERSIONS}") from None
     to_device(network, device).eval().requires_grad_(False)
-    if metadata["temperature"] != 1:
-        # A hook, so that it holds for a network with any kind of head or forward.
-        network.register_forward_hook(partial(_calibrate, metadata["temperature"]))
+    network.temperature = metadata["temperature"]
     return network, metadata["decoding"]
 
 
@@ -81,6 +83,8 @@ def _network(metadata: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Netw
         return GraphNetwork(blueprint, metadata["graph"], tensors)
     with torch.random.fork_rng(devices=()):  # so that loading leaves the caller's random numbers alone
         network = build_network(blueprint)
+    if familiarity := Trained(tensors, blueprint).part("familiarity"):
+        network.familiarity = Familiarity(**familiarity)
     network.load_state_dict(tensors)
     return network
 
@@ -104,7 +108,3 @@ def inferring() -> Iterator[None]:
     """No gradients, and full fp32 on a GPU too, so that every device gives the same confidence."""
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         yield
-
-
-def _calibrate(temperature: float, network: nn.Module, inputs: Any, logits: Tensor) -> Tensor:
-    return logits / temperature

@@ -69,7 +69,8 @@ class StartingWeights:
 
 def hub_file(repository: str, setting: str) -> Path:
     instead = f"Give a local file with --set {setting}=FILE, or start at random with --set {setting}=none."
-    return download(repository, "model.safetensors", instead)
+    owner, name, *file = repository.split("/")
+    return download(f"{owner}/{name}", "/".join(file) or "model.safetensors", instead)
 
 
 def _read_local(path: Path) -> dict[str, Tensor]:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,16 +15,16 @@ from filelock import FileLock, Timeout
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import CHECKPOINT, LOCK, RECIPE, discard, started_recipe
 from sdg.artifacts.files import PARTIAL
-from sdg.artifacts.kinds import GENERATORS, KINDS, MODEL, TRANSLATIONS
+from sdg.artifacts.kinds import CACHED_FEATURES, GENERATORS, KINDS, MODEL, TRANSLATIONS
 from sdg.artifacts.manifest import MANIFEST
 from sdg.artifacts.store import FOLDER_NAME, Store, was_finished
 from sdg.display.progress import duration
 from sdg.display.text import aligned, file_size
 from sdg.errors import SdgError, UserError, listed, unknown
-from sdg.stages.status import saved_step
+from sdg.stages.status import saved_step, state_of
 from sdg.stages.sweep.ledger import Ledger, timings_file
 
-GROUPS = ("partial", "leftovers", "translations", "logs")
+GROUPS = ("partial", "leftovers", "translations", "features", "logs")
 DAY = 86400
 LONGEST_WRITE = 3600  # seconds, for a file that no lock guards
 SLURM_FILE = re.compile(r"\d+(_\d+)*_(log\.(out|err)|(submitted|result)\.pkl|submission\.sh|failure\.txt)")
@@ -85,6 +86,7 @@ class _Cleaner:
             yield from self._leftovers(folder) if was_finished(folder) else self._partial(folder)
         yield from self._unguarded_leftovers()
         yield from self._translations()
+        yield from self._features()
         yield from self._logs()
         yield from self._timings()
 
@@ -137,6 +139,20 @@ class _Cleaner:
                     reason = obstacle or self._need_of(folder) or self._reader_of(folder)
                     find = Find("translations", folder, _size(folder), "drawn again when a run needs them", reason)
                     yield self._act(find, lambda: discard(folder))  # noqa: B023
+
+    def _features(self) -> Iterator[Find]:
+        """One line for each backbone, whose cache is in many parts. No lock is held on those that are being read."""
+        top = self.root / CACHED_FEATURES.name
+        parts = [folder for folder in self.folders if folder.is_relative_to(top) and was_finished(folder)]
+        if "features" not in self.groups or not parts:
+            return
+        is_busy = any(state_of(folder)[0] in ("running", "unfinished") for folder in self.readers)
+        for backbone, group in groupby(parts, lambda folder: folder.relative_to(top).parts[0]):
+            folders = list(group)
+            needs = ["a live process may be reading them"] if is_busy else filter(None, map(self._need_of, folders))
+            size, reason = sum(map(_size, folders)), next(iter(needs), "")
+            find = Find("features", top / backbone, size, "embedded again when a run needs them", reason)
+            yield self._act(find, lambda: list(map(discard, folders)))  # noqa: B023
 
     def _logs(self) -> Iterator[Find]:
         if "logs" not in self.groups or (slurm := self.ledger.folder) not in self.everywhere:

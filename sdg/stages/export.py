@@ -18,6 +18,7 @@ from sdg.artifacts.output import OutputKind
 from sdg.artifacts.store import StrPath, is_artifact
 from sdg.core.data.bank import to_float, to_pixels
 from sdg.core.data.resample import resample
+from sdg.core.networks.frozen import FrozenNetwork
 from sdg.datasets.value_range import NO_DATA
 from sdg.display.progress import say
 from sdg.errors import SdgError, UserError, unknown
@@ -68,6 +69,8 @@ def export(workspace: Workspace, run: StrPath, format: str = "onnx", output: Str
     EXPORT.check(path)
 
     model = Model(file, "cpu")
+    if isinstance(model.network, FrozenNetwork):
+        model.network.precision = "fp32"
     content = _graph(model).SerializeToString()
     say(f"Checked with onnxruntime: the largest difference from PyTorch is {_check(content, model):.1e}")
     EXPORT.write(path, content)

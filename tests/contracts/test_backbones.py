@@ -22,6 +22,7 @@ from sdg.stages.train.command import plan_training, train
 from tests.scenes import make_depth_sources
 from tests.support import QUICK, make_engine, make_sources, run_to_end
 
+WITH_CUTS = [name for name, backbone in BACKBONES.items() if backbone.cuts]
 WHOLE = "test_efficientnet"  # one of timm's smallest models
 
 
@@ -35,7 +36,7 @@ def smallest_side(name):
     return next(side for side in backbone.sides if side >= max([16, *backbone.cut_sides.values()]))
 
 
-@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("name", WITH_CUTS)
 @torch.no_grad()
 def test_split_equals_whole_at_every_cut(name):
     backbone, side = BACKBONES[name], smallest_side(name)
@@ -51,7 +52,7 @@ def test_split_equals_whole_at_every_cut(name):
         assert sorted(map(id, halves)) == sorted(map(id, network.parameters()))
 
 
-@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("name", WITH_CUTS)
 def test_cuts_are_refused_exactly_where_their_map_has_one_position(name):
     backbone = BACKBONES[name]
     limits = {side + change for side in backbone.cut_sides.values() for change in (0, -backbone.sides.step)}
@@ -66,7 +67,7 @@ def test_cuts_are_refused_exactly_where_their_map_has_one_position(name):
                 build(name, (side, side), cuts=(cut,))
 
 
-@pytest.mark.parametrize("name", [name for name in BACKBONES if name not in ("resnet50", "vit-s", "unet")])
+@pytest.mark.parametrize("name", [name for name in WITH_CUTS if name not in ("resnet50", "vit-s", "unet")])
 def test_the_search_and_stydesty_run(name):
     """Those left out are built by the same code as a smaller one."""
     backbone = BACKBONES[name]

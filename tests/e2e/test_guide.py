@@ -9,7 +9,7 @@ from string import Template
 
 from PIL import Image
 
-from sdg.models.weights import StartingWeights
+from sdg.core.networks.backbones import BACKBONES
 from tests.support import CLASSES, write_images
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "guide.md").read_text()
@@ -20,17 +20,16 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", GUIDE, re.DOTALL)
 
 
-def test_the_guide_leads_from_a_folder_to_an_onnx_file(sdg, tmp_path, monkeypatch, capsys):
+def test_the_guide_leads_from_a_folder_to_an_onnx_file(sdg, frozen, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(StartingWeights, "load", lambda *_: None)
-    for name, value in {"BACKBONE": "lenet", "SIDE": 24, "FEWEST_STEPS": 4}.items():
-        monkeypatch.setattr(f"sdg.stages.train.recommend.{name}", value)
+    monkeypatch.setitem(BACKBONES, "resnet18", BACKBONES["lenet"])
     for domain, folder in (("day", "photos"), ("fog", "new-camera")):
         write_images(tmp_path, [domain])
         Path(domain).rename(folder)
     for path in list(Path("new-camera").rglob("*.png")):
         Image.open(path).save(path.with_suffix(".jpg"))
         path.unlink()
+    shutil.copytree("new-camera/dot", "unsorted")
 
     script, variables = "".join(blocks("sh")), {}
     for large, small in SMALLER.items():

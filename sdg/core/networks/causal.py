@@ -50,8 +50,7 @@ class CausalNetwork(Network):
     def factors(self) -> dict[str, Factor]:
         return {name: factor for name, factor in FACTORS.items() if self.may_turn or not factor.turns}
 
-    def forward(self, images: Tensor) -> Tensor:
-        features = self.run(images)
+    def decide(self, images: Tensor, features: Tensor) -> Tensor:
         mapped = self.mappings(features.expand(len(self.factors), -1, -1))
         return self.head((self.blame(images, self.head(features)) * mapped).sum(0))
 

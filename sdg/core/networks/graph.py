@@ -58,6 +58,7 @@ class GraphNetwork(Network):
     def __init__(self, blueprint: Blueprint, graph: Graph, weights: Mapping[str, Tensor]) -> None:
         nn.Module.__init__(self)
         self.blueprint, self.graph, self.frozen_norms = blueprint, graph, False
+        self.familiarity = None
         self.backbone = Backbone(blueprint.backbone, lambda size, weights: {}, cuts=(), task=graph["task"])
         self.register_buffer("mean", torch.zeros(3, 1, 1))  # it tells the device
         self.weights = nn.ParameterList(nn.Parameter(weights[str(n)], False) for n in range(graph["weights"]))
@@ -73,7 +74,7 @@ class GraphNetwork(Network):
             values.append(step(lambda written: _read(written, values, images.device)))
             for number in spent:
                 values[number] = None
-        return values[self.graph["output"]]
+        return values[self.graph["output"]] / self.temperature
 
     def run(self, *arguments: Any, **options: Any) -> Any:
         raise UserError("This model has layers of its own and is stored whole, so it has no features to give.")

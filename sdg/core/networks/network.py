@@ -11,10 +11,12 @@ from sdg.core.networks.adain import Destylizer, Features
 from sdg.core.networks.backbones import find_backbone
 from sdg.core.networks.backbones.spec import Weights
 from sdg.core.networks.depth_heads import DepthHead, GaussianDepthHead
+from sdg.core.networks.familiarity import Familiarity
 from sdg.core.networks.heads import GaussianHead
 from sdg.core.networks.style_transfer import StyleTransfer
+from sdg.core.precision import Precision
 from sdg.errors import UserError
-from sdg.settings import Settings, Size, format_size
+from sdg.settings import Added, Settings, Size, format_size
 
 Head = Literal["linear", "gaussian", "causal"]
 # The cut before the backbone, where a style-transfer network takes the place of a destylizer.
@@ -31,6 +33,9 @@ class Blueprint(Settings):
     classes: tuple[str, ...]
     cuts: tuple[str, ...] = ()  # the blocks that a destylizer follows
     head: Head = "linear"
+    # If the backbone has not been trained: its weights' SHA-256, and the precision that it computes in.
+    frozen_weights: Added[str | None] = None
+    precision: Added[Precision] = "fp32"
 
 
 class Trained(dict[str, Tensor]):
@@ -49,6 +54,7 @@ class Network(nn.Module):
 
     mean: Tensor
     std: Tensor
+    temperature = 1.0  # of a finished classifier, which also has its `familiarity`
 
     def __init__(self, blueprint: Blueprint, weights: Weights | None = None) -> None:
         super().__init__()
@@ -56,6 +62,7 @@ class Network(nn.Module):
         self.backbone = find_backbone(blueprint.backbone)
         self.backbone.check_size(blueprint.backbone, blueprint.size, blueprint.cuts)
         self.frozen_norms = False
+        self.familiarity: Familiarity | None = None
         self.register_buffer("mean", torch.tensor(self.backbone.mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(self.backbone.std).view(3, 1, 1))
         self.blocks = nn.ModuleDict({TRANSFER: StyleTransfer()} if TRANSFER in blueprint.cuts else {})
@@ -101,7 +108,19 @@ class Network(nn.Module):
         return nn.Linear(self.width, classes)
 
     def forward(self, images: Tensor) -> Any:
-        return self.head(self.run(images))
+        features = self.features(images)
+        return self.calibrated(self.decide(images, features), features)
+
+    def features(self, images: Tensor) -> Tensor:
+        return self.run(images)
+
+    def decide(self, images: Tensor, features: Tensor) -> Any:
+        return self.head(features)
+
+    def calibrated(self, outputs: Any, features: Tensor) -> Any:
+        if self.temperature != 1:
+            outputs = outputs / self.temperature
+        return self.familiarity(outputs, features) if self.familiarity else outputs
 
     def run(
         self, inputs: Any, after: str | None = None, until: str | None = None, between: Between | None = None

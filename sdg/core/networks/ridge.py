@@ -1,6 +1,8 @@
 """A linear head in closed form, from running sums of features."""
 
 import math
+from collections.abc import Sequence
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +26,14 @@ class Ridge(nn.Module):
         for name, shape in shapes.items():
             self.register_buffer(name, torch.zeros(shape, dtype=torch.float64))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Ridge"]) -> Self:
+        """As if it had been given the images of all the parts."""
+        whole = cls(parts[0].sums.shape[1], len(parts[0].counts) - 1)
+        for total, *summands in zip(whole.buffers(), *(part.buffers() for part in parts), strict=True):
+            total += sum(summands)
+        return whole
+
     @property
     def mean(self) -> Tensor:
         return self.sums.sum(0) / self.counts.sum()
@@ -37,8 +47,12 @@ class Ridge(nn.Module):
 
     @torch.no_grad()
     def fit(self, head: nn.Module, shrinkage: float) -> None:
-        """`shrinkage` is in units of the features' mean variance. The more of it, the nearer to class means."""
         assert isinstance(head, nn.Linear)
+        for parameter, value in zip((head.weight, head.bias), self.solve(shrinkage), strict=True):
+            parameter.copy_(value.to(parameter.dtype))
+
+    def solve(self, shrinkage: float) -> tuple[Tensor, Tensor]:
+        """The weight and bias. `shrinkage` is in units of the features' mean variance. More is nearer class means."""
         covariance = self.products / self.counts.sum() - self.mean.outer(self.mean)
         covariance.diagonal().add_(shrinkage * covariance.diagonal().mean().abs() + 1e-8)
         seen = self.counts[1:] > 0
@@ -50,6 +64,4 @@ class Ridge(nn.Module):
         # the softmax is 9 K / (10 K − 1).
         typical = (weight * offsets).sum() / seen.sum()
         weight *= math.log(9 * len(means)) / typical.clamp_min(1e-3)
-        head.weight.copy_(weight.to(head.weight.dtype))
-        bias = -weight @ centre.lerp(classless[0], self.counts[0] / self.counts.sum())
-        head.bias.copy_(bias.to(head.bias.dtype))
+        return weight, -weight @ centre.lerp(classless[0], self.counts[0] / self.counts.sum())

@@ -92,9 +92,9 @@ def _predict(
     label_confidences: list[float] = []
     predicted: list[int] = []
     worst: list[Mistake] = []
-    for images in target.images(network):
+    for images, _, logits in target.outputs(network):
         start = len(predicted)
-        probabilities = network(images.to(network.mean.device)).softmax(1).cpu().numpy()
+        probabilities = logits.softmax(1).cpu().numpy()
         confidences += probabilities.max(1).tolist()
         label_confidences += probabilities[np.arange(len(images)), truths[start : start + len(images)]].tolist()
         predicted += probabilities.argmax(1).tolist()

@@ -1,19 +1,16 @@
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.kinds import (
     DATA,
+    DRIFT,
     EVALUATION,
     MISTAKES,
     MODEL,
@@ -25,18 +22,13 @@ from sdg.artifacts.kinds import (
 )
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath, finished_at
-from sdg.core.data.batching import inference_batch_size
 from sdg.core.data.shifts import SHIFTS
-from sdg.core.engine.device import describe_device, select_device, synchronize, to_device
-from sdg.core.networks.architectures import build_network
-from sdg.core.networks.fusion import fuse
-from sdg.core.networks.network import Blueprint
+from sdg.core.engine.device import describe_device
 from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.fingerprint import fingerprint
 from sdg.datasets.formats.files import read_files
 from sdg.datasets.prepared import Dataset
 from sdg.datasets.rescaled import contrast_warnings, in_range
-from sdg.datasets.survey import survey
 from sdg.datasets.versions import find_dataset, mark_folder_version, versions
 from sdg.display.progress import say
 from sdg.display.review import review_lines
@@ -44,15 +36,17 @@ from sdg.display.text import printable
 from sdg.errors import UserError, listed
 from sdg.jobs.job import Input, Job, Workspace
 from sdg.jobs.run_data import has_sources_of, missing_data, training_data
+from sdg.jobs.timing import seconds_per_image
 from sdg.models.file import inferring
 from sdg.models.predictor import Decoding, Model
 from sdg.settings import format_size
 from sdg.stages.evaluate.classification import score_targets, targets_in
 from sdg.stages.evaluate.depth import score_depth, scoring_protocol
-from sdg.stages.evaluate.folder import decode_targets, labelled_domains
+from sdg.stages.evaluate.drift import measure_drift, summarise_drift
+from sdg.stages.evaluate.folder import contrast_notes, decode_targets, labelled_domains
 from sdg.stages.evaluate.overlap import unseen_parts
 from sdg.stages.evaluate.proxy import MOST_IMAGES, score_proxy
-from sdg.stages.evaluate.targets import Target, known_parts
+from sdg.stages.evaluate.targets import Target, cached, known_parts
 
 REVISION, PROXY_REVISION = 4, 4
 
@@ -79,7 +73,7 @@ def evaluate(
         if unlabelled := sorted(data.domains.keys() - data.labelled):
             say(printable(f"Not scored, for want of labels: {listed(unlabelled)}."))
         artifact = job.run() if has_sources_of(trained, data) else _run_on_other_data(job, trained)
-    _summarise(artifact)
+    (summarise_drift if artifact.recipe.kind == DRIFT.name else _summarise)(artifact)
     return artifact
 
 
@@ -138,7 +132,7 @@ def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: b
             summary["scores"] = score_depth(draft, model.network, dataset, unseen)
             summary["depth"] = scoring_protocol(dataset, [target.name for target in unseen])
         else:
-            _score_classes(draft, model, summary, unseen)
+            _score_classes(workspace, draft, model, summary, unseen)
 
     images = sum(dataset.domains[name].scored for name in targets)
     return _job(workspace, run, settings, dataset.fingerprints(targets), score, images)
@@ -148,7 +142,7 @@ def _plan_proxy(workspace: Workspace, run: Input, dataset: Dataset) -> Job:
     def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
         draft.record["dataset"] = dataset.artifact.id
         summary["findings"] |= _findings(dataset)
-        summary["scores"], summary["notes"] = score_proxy(draft, model.network, dataset, run.recipe.settings)
+        summary["scores"], summary["notes"] = score_proxy(draft, model.network, dataset, Artifact(run.folder))
 
     sources = run.recipe.data
     held_out = sum(dataset.domains[name].images - dataset.domains[name].train for name in sources)
@@ -161,20 +155,17 @@ def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifac
         raise UserError(f"{path} does not exist.")
     place = str(path.resolve())
     with tempfile.TemporaryDirectory(prefix="sdg-") as unpacked, tempfile.TemporaryDirectory(prefix="sdg-") as decoded:
-        domains = labelled_domains(path, read_files(path, Path(unpacked)))
+        samples = read_files(path, Path(unpacked))
+        if not (domains := labelled_domains(samples)):
+            return measure_drift(workspace, run, path, samples, Path(decoded))
 
         def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
             if model.task != "classification":
                 raise UserError("--from scores classifiers. Prepare depth data first, and name it with --dataset.")
             draft.record["from"] = place
-            scales = {
-                name: scale
-                for name, samples in domains.items()
-                if (scale := survey(samples, model.decoding.range).scale)
-            }
-            summary["notes"] += contrast_warnings(scales, domains, model.decoding.range)
+            summary["notes"] += contrast_notes(model, domains)
             targets = decode_targets(model, domains, Path(decoded))
-            _score_classes(draft, model, summary, _unseen(workspace, run, summary, targets))
+            _score_classes(workspace, draft, model, summary, _unseen(workspace, run, summary, targets))
 
         # Named apart from every prepared data set. Only its path tells it from another folder.
         settings = {"dataset": f"folder {path.resolve().name}", "from": place}
@@ -212,7 +203,7 @@ def _job(
         return summary
 
     def estimate() -> float:
-        return images * _seconds_per_image(trained_with["backbone"], trained_with["size"], workspace.device)
+        return images * seconds_per_image(trained_with["backbone"], trained_with["size"], workspace.device)
 
     revision, suffix = (PROXY_REVISION, "-proxy") if settings.get("proxy") else (REVISION, "")
     recipe = Recipe(EVALUATION.name, revision, settings, fingerprints, {"run": run.id})
@@ -237,10 +228,12 @@ def _unseen(
     return targets
 
 
-def _score_classes(draft: Draft, model: Model, summary: EvaluationSummary, targets: Sequence[Target]) -> None:
+def _score_classes(
+    workspace: Workspace, draft: Draft, model: Model, summary: EvaluationSummary, targets: Sequence[Target]
+) -> None:
     known, notes = known_parts(targets, model.network.blueprint.classes)
     summary["notes"] += notes
-    summary["scores"] = score_targets(draft, model.network, known)
+    summary["scores"] = score_targets(draft, model.network, [cached(workspace, model.network, one) for one in known])
 
 
 def _findings(dataset: Dataset) -> dict[str, list[str]]:
@@ -275,19 +268,3 @@ def _summarise(evaluation: Artifact) -> None:
         say(line)
     if MISTAKES in evaluation.manifest.files:
         say(f"Worst mistakes: {evaluation.folder / MISTAKES}")
-
-
-@cache
-@torch.inference_mode()
-def _seconds_per_image(backbone: str, size: str, device_name: str | None) -> float:
-    device = select_device(device_name)
-    blueprint = Blueprint.parse({"backbone": backbone, "size": size, "classes": ("a", "b")})
-    network = build_network(blueprint)
-    to_device(network, device).eval()
-    fuse(network)
-    images = torch.rand(inference_batch_size(blueprint.size, device, network), 3, *blueprint.size, device=device)
-    for _ in range(2):  # the first pass warms up
-        started = time.perf_counter()
-        network(images)
-        synchronize(device)
-    return (time.perf_counter() - started) / len(images)

@@ -1,4 +1,4 @@
-"""A labelled folder as targets, decoded as the model's training images were."""
+"""A folder as targets, decoded as the model's training images were."""
 
 import math
 import shutil
@@ -12,7 +12,9 @@ from sdg.datasets.copies import ImageSet, Shard, signatures
 from sdg.datasets.fingerprint import by_domain
 from sdg.datasets.image_file import Unreadable
 from sdg.datasets.prepared import content_key, scored_rows
+from sdg.datasets.rescaled import contrast_warnings
 from sdg.datasets.sample import Sample, group_keys
+from sdg.datasets.survey import survey
 from sdg.display.progress import say, track
 from sdg.display.text import printable
 from sdg.errors import UserError
@@ -20,13 +22,18 @@ from sdg.models.predictor import Model
 from sdg.stages.evaluate.targets import Target
 
 
-def labelled_domains(path: Path, samples: list[Sample]) -> dict[str, list[Sample]]:
+def labelled_domains(samples: list[Sample]) -> dict[str, list[Sample]]:
     labelled = [sample for sample in samples if sample.label is not None]
-    if not labelled:
-        raise UserError(f"The images in {path} have no labels to score against. `sdg predict` labels them.")
-    if count := len(samples) - len(labelled):
+    if labelled and (count := len(samples) - len(labelled)):
         say(f"Left out {count:,} images that have no label.")
     return by_domain(labelled)
+
+
+def contrast_notes(model: Model, domains: dict[str, list[Sample]]) -> list[str]:
+    scales = {
+        name: scale for name, samples in domains.items() if (scale := survey(samples, model.decoding.range).scale)
+    }
+    return contrast_warnings(scales, domains, model.decoding.range)
 
 
 def decode_targets(model: Model, domains: dict[str, list[Sample]], scratch: Path) -> list[Target]:

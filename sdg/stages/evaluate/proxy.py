@@ -9,15 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
-from sdg.artifacts.kinds import Measurement
+from sdg.artifacts.kinds import HELD_OUT_HEAD, RUN, Measurement
 from sdg.core.data.shifts import SHIFTS
 from sdg.core.methods import find_method, method_names
 from sdg.core.networks.network import Blueprint, Network
+from sdg.core.probe.settings import FROZEN_METHODS
 from sdg.datasets.overlap import find_overlap
 from sdg.datasets.prepared import Dataset, Split, rows_in
 from sdg.datasets.rescaled import for_training
 from sdg.errors import UserError
+from sdg.models.file import read_state
 from sdg.stages.evaluate.classification import score_targets
 from sdg.stages.evaluate.targets import Target, known_parts, prepared_target
 
@@ -37,11 +40,15 @@ class Shifted(Target):
         return (images if self.family == CLEAN else SHIFTS[self.family](images, random) for images in batches)
 
 
-def score_proxy(
-    draft: Draft, network: Network, dataset: Dataset, settings: Mapping[str, Any]
-) -> tuple[list[Measurement], list[str]]:
+def score_proxy(draft: Draft, network: Network, dataset: Dataset, run: Artifact) -> tuple[list[Measurement], list[str]]:
     """The accuracy under each family of shifts, and notes on what was left out."""
-    (held_out, notes), reasons = _held_out(dataset, settings["source"], network.blueprint), left_out(settings)
+    settings, reasons = run.settings, left_out(run.settings)
+    held_out, notes = _held_out(dataset, settings["source"], network.blueprint)
+    if HELD_OUT_HEAD in run.manifest.files:
+        network.head.load_state_dict(read_state(run.file(HELD_OUT_HEAD))[0])
+        notes.append("The model was fitted to the held-out images too, so they were scored by a head that was not.")
+        if "recolouring" in RUN.summary(run)["choices"]["views"]:
+            reasons |= dict.fromkeys(("colour", "lighting"), "the head was fitted to recoloured images")
     notes += [f"Left out {family}: {reason}." for family, reason in reasons.items()]
     if _trained_on(settings) is None:
         notes.append(f"sdg does not know which of these shifts {settings['method']} trains on. Discount any it does.")
@@ -54,7 +61,8 @@ def score_proxy(
 
 def _trained_on(settings: Mapping[str, Any]) -> tuple[str, ...] | None:
     """None if that is not known, as for a user's own method, whose file need not be at hand."""
-    name = settings["method"]
+    if (name := settings["method"]) in FROZEN_METHODS:
+        return ()
     return find_method(name).shifts_trained_on(settings) if name in method_names() else None
 
 

@@ -1,7 +1,7 @@
 """The labelled images that a classifier is scored on."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sdg.core.data.bank import ImageBank, Rows
+from sdg.core.networks.graph import GraphNetwork
+from sdg.core.networks.network import Network
+from sdg.core.probe.views import PLAIN
 from sdg.datasets.copies import ImageSet
 from sdg.datasets.loading import load_bank
 from sdg.datasets.overlap import stored_images
 from sdg.datasets.prepared import Dataset, class_key, scored_rows
 from sdg.errors import UserError, listed
+from sdg.jobs.encoder import Encoder
+from sdg.jobs.job import Workspace
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,22 @@ class Target:
     labels: Sequence[str]
     stored: ImageSet
     rows: Rows  # those that are scored
+    cached_features: Callable[[Rows], Tensor] | None = None
 
     def images(self, network: nn.Module | None = None) -> Iterator[Tensor]:
         return (batch.images for batch in self.bank.batches(self.rows, network))
+
+    def outputs(self, network: Network) -> Iterator[tuple[Tensor, Tensor | None, Tensor]]:
+        """Batches of images, with their features unless the model is a graph, and their calibrated logits."""
+        start, device = 0, network.mean.device
+        for images in self.images(network):
+            rows, start = self.rows[start : start + len(images)], start + len(images)
+            if isinstance(network, GraphNetwork):
+                yield images, None, network(images.to(device))
+                continue
+            inputs = images.to(device)
+            features = self.cached_features(rows).to(device) if self.cached_features else network.features(inputs)
+            yield images, features, network.calibrated(network.decide(inputs, features), features)
 
     def without(self, dropped: NDArray[np.bool_]) -> "Target":
         return replace(self, rows=self.rows[~dropped])
@@ -43,6 +61,14 @@ def prepared_target(dataset: Dataset, domains: Sequence[str], size: tuple[int, i
     names = [dataset.classes[label] for label in labels.tolist()] if dataset.classes else []
     bank, stored = load_bank(dataset, domains, size, device), stored_images(dataset, domains)
     return Target("+".join(domains), bank, files, names, stored, scored_rows(splits))
+
+
+def cached(workspace: Workspace, network: Network, target: Target) -> Target:
+    """With its features in the cache, if the network's backbone is frozen."""
+    if not network.blueprint.frozen_weights:
+        return target
+    encoder = Encoder(workspace, network.blueprint, network.mean.device, lambda: network)
+    return replace(target, cached_features=encoder.images(target.bank, target.stored.keys, PLAIN, target.rows).features)
 
 
 def known_parts(targets: Sequence[Target], classes: Sequence[str]) -> tuple[list[Target], list[str]]:

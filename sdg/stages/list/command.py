@@ -25,14 +25,18 @@ def catalogue(store: Store, what: str, name: str | None = None) -> str:
 
 def _methods() -> Rows:
     from sdg.core.methods import find_method, method_names
+    from sdg.core.probe.settings import FROZEN_METHODS
 
-    return [(name, (find_method(name).__doc__ or "").splitlines()[0]) for name in method_names()]
+    described: dict[str, type] = {name: find_method(name) for name in method_names()} | FROZEN_METHODS
+    return [(name, (described[name].__doc__ or "").splitlines()[0]) for name in sorted(described)]
 
 
 def _backbones() -> Rows:
     from sdg.core.networks.backbones import BACKBONES
 
-    return [(name, f"{spec.description}. Cuts: {', '.join(spec.usable_cuts)}") for name, spec in BACKBONES.items()]
+    return [
+        (name, f"{spec.description}. Cuts: {', '.join(spec.usable_cuts) or 'none'}") for name, spec in BACKBONES.items()
+    ]
 
 
 def _datasets(store: Store) -> Rows:

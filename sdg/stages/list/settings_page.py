@@ -11,6 +11,7 @@ from sdg.core.method import SMALL_IMAGE, Method, MethodSettings
 from sdg.core.methods import method_names
 from sdg.core.methods._stylization import StylizationSettings
 from sdg.core.networks.backbones import BACKBONES
+from sdg.core.probe.settings import FROZEN_METHODS
 from sdg.core.search.gumbel import GumbelSearch
 from sdg.core.search.settings import SearchSettings
 from sdg.core.search.trials import Trial
@@ -79,6 +80,8 @@ def page() -> str:
         "gumbel": commands["gumbel"],
         "train-cyclegan": commands["train-cyclegan"],
         **{name: find_topic(name) for name in method_names()},
+        "zero-shot": commands["zero-shot"],
+        "probe": commands["probe"],
         "sweep": commands["sweep"],
         "An experiment": Topic(Experiment, "The keys of each entry of a sweep's `experiments`."),
         "A range": Topic(Range, "Each entry of an experiment's `random` has one of these keys."),
@@ -110,7 +113,8 @@ def _commands() -> dict[str, Topic]:
         "nas-search": _method(Trial),
         "gumbel": _method(GumbelSearch),
         "train-cyclegan": Topic(GanSettings, "", usual, {case: unchanged | values for case, values in others}),
-        "train": Topic(MethodSettings, "For every method."),
+        "train": Topic(MethodSettings, "For every method but `probe` and `zero-shot`."),
+        **{name: Topic(schema, schema.__doc__ or "") for name, schema in FROZEN_METHODS.items()},
         "sweep": Topic(Preset, "The keys of a sweep file."),
         "slurm": Topic(SlurmSettings, "What each job of `sweep --slurm` asks for, given as `--set slurm.NAME=VALUE`."),
     }

@@ -8,7 +8,8 @@ from sdg.errors import UserError, unknown
 from sdg.jobs.job import Workspace
 from sdg.stages.sweep.preset import Experiment, Narrowing, Preset
 from sdg.stages.sweep.tuning import Choice, Space
-from sdg.stages.sweep.work_items import Run, WorkItem, fields_of, method_of
+from sdg.stages.sweep.work_items import Run, WorkItem, fields_of
+from sdg.stages.train.command import method_of
 
 
 def plan(

@@ -14,7 +14,8 @@ from sdg.settings import as_written
 from sdg.stages.report.format import FIGURE, Contents
 from sdg.stages.report.formats import csv, markdown
 from sdg.stages.sweep.preset import Narrowing
-from sdg.stages.sweep.work_items import Results, WorkItem, method_of
+from sdg.stages.sweep.work_items import Results, WorkItem
+from sdg.stages.train.command import method_of
 
 
 class Incomplete(SdgError):

@@ -9,6 +9,7 @@ from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.kinds import SHARED_WITH_SEARCH
 from sdg.artifacts.store import finished_at
 from sdg.core.method import MethodSettings
+from sdg.core.probe.settings import FROZEN_METHODS
 from sdg.datasets.prepared import Dataset
 from sdg.errors import SdgError
 from sdg.jobs.config import Values
@@ -16,11 +17,11 @@ from sdg.jobs.job import Job, Workspace
 from sdg.jobs.methods import load_method
 from sdg.jobs.plan import Plan
 from sdg.jobs.training_data import TrainingData
-from sdg.settings import usual_case
 from sdg.stages.evaluate.command import plan_evaluation
 from sdg.stages.nas_search.command import plan_search, schema_for
 from sdg.stages.sweep.preset import Experiment
-from sdg.stages.train.command import DEFAULT_METHOD, Supplier, plan_training
+from sdg.stages.train.command import Supplier, method_of, plan_training
+from sdg.stages.train.recommend import FINE_TUNING
 from sdg.stages.train_cyclegan import plan_translators
 
 Results = Mapping[str, Artifact | None]  # by the item's id
@@ -38,7 +39,10 @@ class Run:
         """Its inputs, its training and its evaluation."""
         inputs = _Inputs(workspace, self)
         own = _known(self.fields, self.overrides) if self.overrides else {}
-        training = plan_training(workspace, inputs.data | self.values | own, inputs)
+        # A probe can be the control of an experiment whose shared settings are about fine-tuning.
+        idle = FINE_TUNING & self.experiment.settings.keys() if method_of(self.values) in FROZEN_METHODS else ()
+        values = {name: value for name, value in self.values.items() if name not in idle}
+        training = plan_training(workspace, inputs.data | values | own, inputs)
         return [*inputs.jobs, training, plan_evaluation(workspace, training, self.dataset)]
 
     @property
@@ -105,13 +109,10 @@ class _Inputs(Supplier):
         return jobs
 
 
-def method_of(values: Values) -> str:
-    return usual_case(str(values.get("method", DEFAULT_METHOD)))
-
-
 def fields_of(values: Values) -> Mapping[str, Any]:
     """The settings that the run's method has."""
-    return load_method(method_of(values)).method.Settings.model_fields
+    name = method_of(values)
+    return (FROZEN_METHODS.get(name) or load_method(name).method.Settings).model_fields
 
 
 def _known(fields: Mapping[str, Any], values: Mapping[str, Any]) -> Values:

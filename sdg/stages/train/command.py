@@ -6,6 +6,7 @@ from sdg.artifacts.draft import Draft
 from sdg.artifacts.kinds import CODE, RUN, SAMPLES, SEARCH, TRANSLATOR, RunSummary
 from sdg.artifacts.manifest import Recipe
 from sdg.core.method import Method, MethodSettings
+from sdg.core.probe.settings import FROZEN_METHODS
 from sdg.display.progress import say
 from sdg.display.review import review_lines
 from sdg.errors import UserError
@@ -13,13 +14,16 @@ from sdg.jobs.job import Input, Job, Workspace
 from sdg.jobs.methods import load_method
 from sdg.jobs.own_code import archive
 from sdg.jobs.plan import Plan, make_plan
+from sdg.jobs.probe_plan import make_probe_plan
 from sdg.jobs.request import Request
 from sdg.jobs.run_engine import run_engine
 from sdg.jobs.training_data import TrainingData
 from sdg.models.file import write_model
 from sdg.models.own_model import graph_of
+from sdg.settings import usual_case
 from sdg.stages.train.held_out import calibrate_and_review
-from sdg.stages.train.recommend import recommend
+from sdg.stages.train.probe import probe_job
+from sdg.stages.train.recommend import is_left_to_sdg, recommended_job
 from sdg.stages.train.samples import write_features, write_samples
 from sdg.stages.train.searches import find_search
 from sdg.stages.train.translations import attach_translations
@@ -40,7 +44,14 @@ class Supplier:
 
 
 def train(workspace: Workspace, values: Mapping[str, Any]) -> Artifact:
-    artifact = _job(recommend(Request.read(workspace, values, TAKES)), Supplier()).run()
+    is_default = is_left_to_sdg(values)
+    request = Request.read(workspace, values, TAKES, all_by_default=is_default or method_of(values) in FROZEN_METHODS)
+    if is_default and request.data.dataset.task == "classification":
+        artifact = recommended_job(request).run()
+    else:
+        artifact = _job(request, Supplier()).run()
+    for line in RUN.summary(artifact).get("reasons", ()):
+        say(line)
     scores = ", ".join(f"{name} {value:.2f}" for name, value in RUN.summary(artifact)["validation"].items())
     for line in review_lines(artifact) or ([f"On held-out source images: {scores}"] if scores else []):
         say(line)
@@ -51,7 +62,15 @@ def plan_training(workspace: Workspace, values: Mapping[str, Any], supplier: Sup
     return _job(Request.read(workspace, values, TAKES), supplier or Supplier())
 
 
+def method_of(values: Mapping[str, Any]) -> str:
+    return usual_case(str(values.get("method") or DEFAULT_METHOD))
+
+
 def _job(request: Request, supplier: Supplier) -> Job:
+    if (name := str(request.method).lower()) in FROZEN_METHODS:
+        if request.search or request.translators:
+            raise UserError(f"{name} uses no search and no translators.")
+        return probe_job(make_probe_plan(name, request.data, request.settings))
     found = load_method(str(request.method or DEFAULT_METHOD))
     plan = make_plan(found.name, found.method, found.method.Settings, request)
     search = _search(plan, request.search, supplier)
@@ -109,7 +128,7 @@ def _train(
     with engine.evaluating():
         validation = method.score()
     traced = graph_of(method.eval())
-    temperature = calibrate_and_review(draft, method, plan.data.dataset)
+    temperature = calibrate_and_review(draft, method, plan.data.dataset, has_features=not traced)
     write_model(draft, method, plan.data.dataset, traced, temperature)
     return {
         "validation": validation,

@@ -1,37 +1,68 @@
-"""What `sdg train` does with a user's own images when it is told neither the method nor the backbone."""
+"""What `sdg train` does when it is told no method: a probe, on the backbone that does best on the source images."""
 
-import math
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import Any
 
-from sdg.core.engine.device import select_device
+from sdg.core.method import MethodSettings
 from sdg.core.networks.backbones import find_backbone
-from sdg.datasets.benchmarks import BENCHMARKS
-from sdg.display.progress import say
+from sdg.core.probe.settings import ProbeSettings
+from sdg.core.probe.views import VIEWS
+from sdg.jobs.job import Job
+from sdg.jobs.probe import Probe
+from sdg.jobs.probe_plan import make_probe_plan
 from sdg.jobs.request import Request
-from sdg.settings import as_written, format_size
+from sdg.settings import is_code, usual_case
+from sdg.stages.train.probe import probe_job
 
-METHOD, BACKBONE, SIDE = "shapemix-head", "dinov2-small", 224
-BATCH_SIZE, VIEWS_PER_IMAGE, FEWEST_STEPS = 32, 2, 100
-MOST_STEPS = {"cpu": 1000, "mps": 1000, "cuda": 10_000}
-# Any of these says that the user has a network or a way of training in mind.
-CHOICES = frozenset({"backbone", "weights", "cut", "optimizer", "lr", "schedule", "selection"})
+# The first holds up best in new styles, which source images cannot show. So another must be clearly better.
+BACKBONES = ("siglip-b16", "dinov2-small", "clip-b32", "resnet18")
+SIZE = 224
+ENOUGH = 98.0  # a score that leaves no room to be clearly better
+LEAST_LEAD = 1.0  # in points. A clear lead is also more than its standard error
+COMPARED_IMAGES, COMPARED_IMAGES_PER_CLASS = 1000, 10  # whichever gives more
+FINE_TUNING = {*MethodSettings.model_fields} - {*ProbeSettings.model_fields} | {"search", "translators"}
 
 
-def recommend(request: Request) -> Request:
-    """The request with sdg's pick beneath it. Benchmarks keep their papers' network, so that tables compare."""
-    data, dataset = request.data, request.data.dataset
-    has_chosen = request.method or request.search or CHOICES & request.settings.keys()
-    if has_chosen or dataset.name in BENCHMARKS or dataset.task != "classification":
-        return request
-    patch = find_backbone(BACKBONE).sides.step
-    enlargement = max(1.0, SIDE / math.sqrt(math.prod(dataset.size)))
-    height, width = (patch * max(2, int(side * enlargement / patch + 1e-6)) for side in dataset.size)
-    views = VIEWS_PER_IMAGE * sum(dataset.domains[name].train for name in data.domains)
-    steps = min(max(FEWEST_STEPS, views // BATCH_SIZE), MOST_STEPS[select_device(data.workspace.device).type])
-    picked = {"backbone": BACKBONE, "steps": steps, "size": format_size((height, width)), **request.settings}
-    say(
-        f"Picked --method {METHOD} --backbone {BACKBONE} --steps {picked['steps']} "
-        f"--set size={as_written(picked['size'])}: the most accurate on unseen styles of all that sdg has measured. "
-        "For a smaller and faster model, use --method shapemix --backbone resnet18."
-    )
-    return replace(request, method=METHOD, settings=picked)
+def is_left_to_sdg(values: Mapping[str, Any]) -> bool:
+    """Whether nothing that was asked for says that the user has a way of training in mind."""
+    if values.get("method") or FINE_TUNING & values.keys():
+        return False
+    if backbone := values.get("backbone"):
+        return not is_code(str(backbone)) and bool(find_backbone(usual_case(str(backbone))).open_clip)
+    return "weights" not in values
+
+
+def recommended_job(request: Request) -> Job:
+    asked = {"views": list(VIEWS), **request.settings}
+    if "backbone" in asked:
+        return probe_job(make_probe_plan("probe", request.data, asked))
+    probe, reason = _choose_backbone(request, asked)
+    return probe_job(probe.plan, probe, [reason])
+
+
+def _choose_backbone(request: Request, asked: Mapping[str, Any]) -> tuple[Probe, str]:
+    usual, *others = BACKBONES
+    best = Probe(make_probe_plan("probe", request.data, {"backbone": usual, **asked}))
+    count = max(COMPARED_IMAGES, COMPARED_IMAGES_PER_CLASS * best.examples.classes)
+    to_beat = best.on_sample(count).outcome
+    if not len(to_beat.labels) or to_beat.score >= ENOUGH:
+        return best, f"The backbone is {usual}. No other was tried, since none could be clearly better here."
+
+    accuracies, best_lead = {usual: to_beat.accuracy()}, LEAST_LEAD
+    for name in others:
+        own = {"backbone": name, "size": SIZE} | _for(name, asked)
+        probe = Probe(make_probe_plan("probe", request.data, own), best.examples)
+        outcome = probe.on_sample(count).outcome
+        accuracies[name], (lead, error) = outcome.accuracy(), outcome.lead_over(to_beat)
+        if lead > max(best_lead, error):
+            best, best_lead = probe, lead
+    chosen = best.plan.settings.backbone
+    why = "no other is clearly better" if chosen == usual else f"it is clearly better than {usual}"
+    scores = ", ".join(f"{name} {accuracy:.1f}%" for name, accuracy in accuracies.items())
+    return best, f"The backbone is {chosen}, since {why} here: {scores}."
+
+
+def _for(backbone: str, asked: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings without those about class names, if the backbone cannot read them."""
+    unread = () if find_backbone(backbone).open_clip else ("descriptions", "trust")
+    return {name: value for name, value in asked.items() if name not in unread}

@@ -1,6 +1,6 @@
 """The backbones, by name."""
 
-from sdg.core.networks.backbones import own, timm_models
+from sdg.core.networks.backbones import clip, own, timm_models
 from sdg.core.networks.backbones.lenet import LENET
 from sdg.core.networks.backbones.plain import ALEXNET, VGG11
 from sdg.core.networks.backbones.resnet import resnet
@@ -20,13 +20,17 @@ BACKBONES = {
     "swin-t": timm_models.SWIN,
     "vit-s": timm_models.VIT,
     "dinov2-small": timm_models.DINOV2,
+    "siglip-b16": clip.SIGLIP,
+    "clip-b32": clip.CLIP,
     "unet": unet("The U-Net of the depth benchmark, trained from scratch", width=64, lr=1e-4),
     "unet-small": unet("The depth U-Net at a quarter of the width, for a CPU", width=16, lr=1e-3),
 }
 
 
 def find_backbone(name: str) -> Backbone:
-    if backbone := BACKBONES.get(name) or own.LOADED.get(name) or timm_models.whole_model(name):
-        return backbone
+    for find in (BACKBONES.get, own.LOADED.get, timm_models.whole_model, clip.named_model):
+        if backbone := find(name):
+            return backbone
     error = unknown("backbone", name, BACKBONES | dict.fromkeys(timm_models.similar_names(name)))
-    raise UserError(f"{error} Any timm model works too, and so does FILE.py:CLASS, with the methods that need no cut.")
+    others = "Any timm model works too, and so do open_clip's ARCHITECTURE.TAG and your FILE.py:CLASS"
+    raise UserError(f"{error} {others}, with the methods that need no cut.")

@@ -26,7 +26,8 @@ class Backbone:
     sides: range = range(1, MAX_SIDE + 1)  # of the images that it can take
     # For a cut whose map can shrink to one position, the image side from which it has more.
     cut_sides: Mapping[str, int] = field(default_factory=dict)
-    pretrained: str | None = None  # a Hugging Face repository
+    pretrained: str | None = None  # a Hugging Face repository, and the file in it if that is not model.safetensors
+    open_clip: str | None = None  # the architecture's name there, if it has a text tower
     from_scratch: bool = False  # whether a random start is the usual one
     task: str = "classification"
     channel_dim: int = 1  # of the activations at the cuts
@@ -43,14 +44,18 @@ class Backbone:
         """The usable cuts whose maps have several positions at this image size."""
         return tuple(cut for cut in self.usable_cuts if max(size) >= self.cut_sides.get(cut, 0))
 
+    def nearest_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        height, width = (min(self.sides, key=lambda valid: abs(valid - side)) for side in size)
+        return height, width
+
     def check_size(self, name: str, size: tuple[int, int], cuts: Iterable[str] = ()) -> None:
         """Refuse a size that the backbone, or destylization at one of the cuts, cannot take."""
         if any(side not in self.sides for side in size):
-            height, width = (min(self.sides, key=lambda valid: abs(valid - side)) for side in size)
+            sides = f"{self.sides[0]} to {self.sides[-1]}" if len(self.sides) > 1 else self.sides[0]
             steps = f", in steps of {self.sides.step}" if self.sides.step > 1 else ""
             raise UserError(
-                f"{name} takes images of {self.sides[0]} to {self.sides[-1]} px a side{steps}, "
-                f"not {format_size(size)}. Use --set size={format_size((height, width))}."
+                f"{name} takes images of {sides} px a side{steps}, "
+                f"not {format_size(size)}. Use --set size={format_size(self.nearest_size(size))}."
             )
         for cut in cuts:
             if max(size) < self.cut_sides.get(cut, 0):

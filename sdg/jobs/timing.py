@@ -1,0 +1,28 @@
+"""How long inference takes on this device, for a sweep's estimate."""
+
+import time
+from functools import cache
+
+import torch
+
+from sdg.core.data.batching import inference_batch_size
+from sdg.core.engine.device import select_device, synchronize, to_device
+from sdg.core.networks.architectures import build_network
+from sdg.core.networks.fusion import fuse
+from sdg.core.networks.network import Blueprint
+
+
+@cache
+@torch.inference_mode()
+def seconds_per_image(backbone: str, size: str, device_name: str | None) -> float:
+    device = select_device(device_name)
+    blueprint = Blueprint.parse({"backbone": backbone, "size": size, "classes": ("a", "b")})
+    network = build_network(blueprint)
+    to_device(network, device).eval()
+    fuse(network)
+    images = torch.rand(inference_batch_size(blueprint.size, device, network), 3, *blueprint.size, device=device)
+    for _ in range(2):  # the first pass warms up
+        started = time.perf_counter()
+        network(images)
+        synchronize(device)
+    return (time.perf_counter() - started) / len(images)

@@ -1,0 +1,127 @@
+"""`evaluate --from` on images without labels: how far they are from the sources, and which to label first."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from torch.nn import functional as F
+
+from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.draft import Draft
+from sdg.artifacts.kinds import DRIFT, MODEL, PREDICTIONS, TO_LABEL, TO_LABEL_SHEET, DomainDrift, DriftSummary
+from sdg.artifacts.manifest import Recipe
+from sdg.core.data.bank import Rows
+from sdg.core.networks.familiarity import UNUSUAL
+from sdg.core.networks.network import Network
+from sdg.datasets.fingerprint import by_domain, fingerprint
+from sdg.datasets.sample import Sample
+from sdg.display.progress import say, track
+from sdg.display.sheets import gallery
+from sdg.display.spreadsheet import to_csv
+from sdg.display.text import printable
+from sdg.errors import UserError
+from sdg.jobs.job import Job, Workspace
+from sdg.models.file import inferring
+from sdg.models.predictor import Model
+from sdg.stages.evaluate.folder import contrast_notes, decode_targets
+from sdg.stages.evaluate.targets import Target, cached
+
+REVISION = 1
+SURE = 0.8  # the confidence below which an image counts as unsure
+SUGGESTED = 24  # images of each domain
+MOST_CLUSTERED = 5000
+# Shares of unusual images, from which each word applies.
+DEGREES = {0.5: "far from the sources", 3 * UNUSUAL: "partly unlike the sources", 0.0: "like the sources"}
+
+
+def measure_drift(workspace: Workspace, run: Artifact, path: Path, samples: list[Sample], scratch: Path) -> Artifact:
+    domains = by_domain(samples)
+
+    @inferring()
+    def make(draft: Draft) -> DriftSummary:
+        model = Model(run.file(MODEL), workspace.device).fused()
+        if model.task != "classification":
+            raise UserError("--from is for classifiers. `sdg predict` gives these images' depth.")
+        targets = [cached(workspace, model.network, target) for target in decode_targets(model, domains, scratch)]
+        frames, picks = zip(*(_survey(model.network, target) for target in targets), strict=True)
+        _write(draft, targets, frames, picks)
+        drifts = {target.name: _drift(frame) for target, frame in zip(targets, frames, strict=True)}
+        return {"domains": drifts, "notes": contrast_notes(model, domains)}
+
+    fingerprints = {name: fingerprint(part, "") for name, part in domains.items()}
+    recipe = Recipe(DRIFT.name, REVISION, {}, fingerprints, {"run": run.id})
+    return Job(workspace, recipe, (run.settings["dataset"], path.resolve().name), make).run()
+
+
+def summarise_drift(artifact: Artifact) -> None:
+    summary = DRIFT.summary(artifact)
+    say("These images have no labels, so there is no accuracy to give.")
+    for name, drift in summary["domains"].items():
+        images, unusual = drift["images"], drift["unusual"]
+        line = f"  {name}: {drift['unsure']:,} of {images:,} images have a confidence under {SURE}."
+        if unusual is not None:
+            degree = next(words for least, words in DEGREES.items() if unusual / images >= least)
+            line += f" {unusual / images:.0%} are unusual, against {UNUSUAL:.0%} in training, so they are {degree}."
+        say(printable(line))
+    for note in summary["notes"]:
+        say(printable(note))
+    say(f"Label these first: {artifact.folder / TO_LABEL} and {TO_LABEL_SHEET}")
+
+
+def _survey(network: Network, target: Target) -> tuple[pd.DataFrame, Rows]:
+    """A row for each image, and the positions of those to label first."""
+    parts, kept, count = [], [], len(target.rows)
+    is_clustered = np.isin(np.arange(count), target.stored.keys[target.rows].argsort()[:MOST_CLUSTERED])
+    with track(f"predicting {target.name}", count) as advance:
+        start = 0
+        for _, features, logits in target.outputs(network):
+            confidences, numbers = logits.softmax(1).cpu().max(1)
+            part = {"predicted": [network.blueprint.classes[n] for n in numbers], "confidence": confidences.tolist()}
+            if network.familiarity and features is not None:
+                part["unusual"] = network.familiarity.is_unusual(features).tolist()
+            # A model that is stored as a graph has only its logits to tell images apart by.
+            points = F.normalize((logits if features is None else features).float()).cpu().numpy()
+            kept.append(points[is_clustered[start : start + len(points)]])
+            parts.append(pd.DataFrame(part))
+            start += len(points)
+            advance(len(points))
+    frame = pd.concat(parts, ignore_index=True).round(6)
+    frame.insert(0, "file", [printable(target.files[row]) for row in target.rows.tolist()])
+    frame.insert(0, "domain", target.name)
+    positions = np.flatnonzero(is_clustered)
+    return frame, positions[most_instructive(np.concatenate(kept), frame["confidence"].to_numpy()[positions])]
+
+
+def most_instructive(points: NDArray[np.float32], confidences: NDArray[np.float64]) -> Rows:
+    """The image at the middle of each of a few clusters, in which unsure images count for more (Prabhu et al. 2021).
+
+    The least confident images alone would be outliers and near copies. The heaviest cluster comes first.
+    """
+    from sklearn.cluster import KMeans
+
+    weights = 1.01 - confidences  # a sure image still counts a little
+    with warnings.catch_warnings(action="ignore"):  # copies can leave fewer clusters than were asked for
+        clusters = KMeans(min(SUGGESTED, len(points)), random_state=0).fit(points, sample_weight=weights)
+    members = pd.DataFrame(
+        {"cluster": clusters.labels_, "distance": clusters.transform(points).min(1), "weight": weights}
+    )
+    summed = members.groupby("cluster").agg(middle=("distance", "idxmin"), weight=("weight", "sum"))
+    return summed.sort_values("weight", ascending=False, kind="stable")["middle"].to_numpy()
+
+
+def _drift(frame: pd.DataFrame) -> DomainDrift:
+    unusual = int(frame["unusual"].sum()) if "unusual" in frame else None
+    return {"images": len(frame), "unusual": unusual, "unsure": int((frame["confidence"] < SURE).sum())}
+
+
+def _write(draft: Draft, targets: Sequence[Target], frames: Sequence[pd.DataFrame], picks: Sequence[Rows]) -> None:
+    draft.write(PREDICTIONS, to_csv(pd.concat(frames)))
+    suggested = pd.concat(frame.iloc[positions] for frame, positions in zip(frames, picks, strict=True))
+    draft.write(TO_LABEL, to_csv(suggested))
+    batches = (target.bank.gather(target.rows[positions]) for target, positions in zip(targets, picks, strict=True))
+    images = [image for batch in batches for image in batch.images.cpu().numpy()]
+    captions = [[str(row.file), f"{row.confidence:.0%} {row.predicted}"] for row in suggested.itertuples()]
+    draft.write(TO_LABEL_SHEET, gallery("Label these first", list(zip(images, captions, strict=True))))
