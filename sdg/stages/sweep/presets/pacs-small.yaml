@@ -4,8 +4,9 @@ data: {size: 128}
 experiments:
   - sources: each
     seeds: [0, 1, 2]
-    settings: {backbone: resnet18, batch_size: 32, lr: 0.004, schedule: cosine, validations: 1}
-    search: {batch_size: 16, lr: 0.003}  # as `nas-search` has them
+    # A run this short loses more than it gains by replacing batch norm's pretrained statistics.
+    settings: {backbone: resnet18, batch_size: 32, lr: 0.002, schedule: cosine, freeze_norms: true, validations: 1}
+    search: {batch_size: 16, lr: 0.003, freeze_norms: false}  # as `nas-search` has them
     rows:
       - {method: erm, steps: 300}
       - {method: stydesty, steps: 60}  # each step is twelve updates
