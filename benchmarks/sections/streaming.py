@@ -1,4 +1,4 @@
-"""Ten times the images should take no more memory. Training is 50 steps of LeNet and one validation."""
+"""Ten times the images should take no more memory. Training is 50 steps of LeNet, and then a probe on it."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,11 @@ from benchmarks import processes
 from benchmarks.bench import Bench, Cost
 from benchmarks.pictures import DOMAINS, write_dataset
 from benchmarks.table import Row
+from sdg.core.probe.views import VIEWS
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    count = bench.pick(15, 3000)
+    count = bench.pick(15, 10_000)
     few, many = _costs(bench, count), _costs(bench, 10 * count)
     for name in few:
         yield Row(f"`sdg {name}`, {count:,} images", few[name])
@@ -25,4 +26,6 @@ def _costs(bench: Bench, count: int) -> dict[str, Cost]:
         "train": processes.sdg("train", "--source", ",".join(DOMAINS), *training, *device),
     }
     run = next(root.glob("train/**/manifest.yaml")).parent
+    probe = processes.options(method="probe", backbone="lenet", weights=run, views=",".join(VIEWS))
+    costs["train --method probe"] = processes.sdg("train", *probe, *device)
     return costs | {"predict": processes.sdg("predict", run, folder, "--format", "csv", *device)}

@@ -1,6 +1,7 @@
 """A probe's data: the source images, and their features from one backbone."""
 
-from functools import cache, cached_property
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,10 @@ from sdg.models.text import TextTower
 from sdg.models.weights import BY_CONTENT
 
 # A name is the mean of these, so that it stands for its class in any style.
-PROMPTS = ("a photo of a {}.", "a drawing of a {}.", "a painting of a {}.", "a blurry photo of a {}.")
+PROMPTS = tuple(f"a {style} of a {{}}." for style in ("photo", "drawing", "painting", "sketch", "cartoon"))
+
+# What a name is set against, to tell an image of its class from one that is near any text, as a blank one is.
+ANYTHING = ("thing", "animal", "object", "place", "pattern", "machine", "plant", "tool")
 
 
 class Probe:
@@ -66,10 +70,12 @@ class Probe:
         if not self.plan.backbone.open_clip or self.plan.fixed["trust"] == 0:
             return None
         described = {class_key(name): text for name, text in self.plan.settings.descriptions.items()}
-        subjects = [described.get(class_key(name), name.replace("_", " ")) for name in self.sources.classes]
-        prompts = [prompt.format(subject) for subject in subjects for prompt in PROMPTS]
-        tower = cache(lambda: TextTower(self.plan.backbone, self._weights, self.encoder.device))
-        return F.normalize(self.encoder.texts(prompts, tower).unflatten(0, (-1, len(PROMPTS))).mean(1))
+        return self._read([described.get(class_key(name), name.replace("_", " ")) for name in self.sources.classes])
+
+    def distinctive_names(self) -> Tensor:
+        """The direction in which each class's name differs from the name of anything."""
+        assert self.names is not None
+        return F.normalize(self.names - F.normalize(self._read(ANYTHING).mean(0), dim=0))
 
     @cached_property
     def plain(self) -> tuple[Fitting, Tuned]:
@@ -81,6 +87,16 @@ class Probe:
 
     def embed(self, view: str, rows: Rows) -> Embedded:
         return self.encoder.images(self.sources.bank, self.examples.keys, view, rows)
+
+    @cached_property
+    def _text_tower(self) -> TextTower:
+        return TextTower(self.plan.backbone, self._weights, self.encoder.device)
+
+    def _read(self, subjects: Sequence[str]) -> Tensor:
+        prompts = [prompt.format(subject) for subject in subjects for prompt in PROMPTS]
+        return F.normalize(
+            self.encoder.texts(prompts, lambda: self._text_tower).unflatten(0, (-1, len(PROMPTS))).mean(1)
+        )
 
     def _tuned_on(self, examples: Examples) -> tuple[Fitting, Tuned]:
         fitting = Fitting(examples, [self.embed(PLAIN, examples.rows)], self.names)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import sdg
+from sdg.core.networks.familiarity import Familiarity
 from tests.fixtures.format1.outputs import outputs_of
 
 ARCHIVE = Path(__file__).parents[1] / "fixtures" / "format1" / "models.tar.xz"
@@ -31,9 +32,11 @@ def test_a_model_gives_its_stored_outputs(expected, name):
     assert outputs_of(expected[name]["id"]) == pytest.approx(expected[name]["outputs"], rel=1e-3, abs=1e-4)
 
 
-def test_a_paused_run_is_resumed_to_the_same_model(expected, capsys):
+def test_a_paused_run_is_resumed_to_the_same_model(expected, capsys, monkeypatch):
     paused = expected["paused"]
     run = sdg.train(**paused["settings"])
     assert run.id == paused["id"]
     assert "resuming at step 3 of 8" in capsys.readouterr().err
+    # The stored outputs are from before confidence fell on unfamiliar images, such as these.
+    monkeypatch.setattr(Familiarity, "forward", lambda self, logits, features: logits)
     assert outputs_of(run) == pytest.approx(paused["outputs"], rel=1e-3, abs=1e-4)

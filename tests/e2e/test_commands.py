@@ -28,7 +28,7 @@ def test_stages_chain_through_their_stdout(sdg, images):
         ("prepare-data mine --from nowhere", "nowhere does not exist"),
         ("prepare-data mine", "--from PATH"),
         ("train --source dya", "Did you mean 'day'?"),
-        ("train", "--source"),
+        ("train --method erm", "--source"),
         ("train --source day --dataset pacs", "sdg prepare-data pacs"),
         ("train --source day --method stydesy", "Did you mean 'stydesty'?"),
         ("train --source day --backbone lenett", "Did you mean 'lenet'?"),

@@ -105,7 +105,8 @@ def test_a_checkpoint_runs_no_code(tmp_path):
 def test_one_run_starts_from_another(shapes):
     first = api.train(**QUICK, cut="pool1")
     second = api.train(**QUICK | {"source": "fog", "lr": 1e-12}, cut="pool1", weights=first.folder)
-    torch.testing.assert_close(*(read_state(run.file("model.safetensors"))[0] for run in (first, second)))
+    states = [read_state(run.file("model.safetensors"))[0] for run in (first, second)]
+    torch.testing.assert_close(*({key: state[key] for key in state if "familiarity" not in key} for state in states))
 
 
 @pytest.mark.parametrize("backbone", ["lenet", "resnet18", "test_efficientnet"])

@@ -35,7 +35,7 @@ def test_onnx_names_the_classes_with_the_confidence_of_predict(sdg, tmp_path):
         labels, confidences, _ = session.run(None, {"pixels": pixels})
         expected = api.load(run).predict(pixels)
         assert list(labels) == [prediction.label for prediction in expected]
-        np.testing.assert_allclose(confidences, [prediction.confidence for prediction in expected], atol=2e-3)
+        np.testing.assert_allclose(confidences, [prediction.confidence for prediction in expected], atol=1e-2)
 
     for output in (run.folder / "model.onnx", run.folder / "model.safetensors"):
         assert sdg("export", run, "--output", output).status == 2

@@ -11,6 +11,8 @@ UNUSUAL = 0.05  # the share of real images that counts as unusually far from its
 LEAST = 0.1
 # Junk is taken to be at least this many times as far as an unusual image, in case a class looks like junk.
 JUNK_DISTANCE = 1.5
+NAME_REACH = 0.6  # of the way from junk to the median image, at which a name makes an image wholly familiar
+NARROWEST_RAMP = 0.02  # of a cosine, so that rounding and resizing do not sway confidence
 
 
 class Familiarity(nn.Module):
@@ -31,8 +33,13 @@ class Familiarity(nn.Module):
             self.register_buffer(name, tensor)
 
     @classmethod
-    def fit(cls, features: Tensor, kinds: Tensor, junk: Tensor, reach: float, names: Tensor | None = None) -> Self:
-        """`kinds` numbers each image's class and domain. The ceilings are `reach` of the way from junk to real."""
+    def fit(
+        cls, features: Tensor, kinds: Tensor, junk: Tensor, reach: float, names: Tensor | None = None, learnt: int = 0
+    ) -> Self:
+        """`kinds` numbers each image's class and domain. A mean's ceiling is `reach` of the way from junk to unusual.
+
+        The backbone has `learnt` the first images, which puts them nearer to their means than new ones will be.
+        """
         features, junk = F.normalize(features.float()), F.normalize(junk.float())
         _, kinds, counts = kinds.unique(return_inverse=True, return_counts=True)
         sums = features.new_zeros(len(counts), features.shape[1]).index_add_(0, kinds, features)
@@ -40,14 +47,16 @@ class Familiarity(nn.Module):
         # Each image is compared with its mean as that would be without it, as a new image is.
         cosines = features @ directions.T
         cosines[torch.arange(len(kinds)), kinds] = F.cosine_similarity(features, sums[kinds] - features)
-        unusual = cosines.amax(1).quantile(UNUSUAL).clamp_max(0.999)
+        nearest = cosines.amax(1)
+        unusual = (nearest[learnt:] if len(nearest) - learnt >= 1 / UNUSUAL else nearest).quantile(UNUSUAL)
         floor = (junk @ directions.T).max().minimum(1 - JUNK_DISTANCE * (1 - unusual))
+        floor = floor.minimum(unusual - NARROWEST_RAMP / reach)
         ramps = [(floor, floor.lerp(unusual, reach))] * len(directions)
         if names is not None:
             floor, typical = (junk @ names.T).max(), (features @ names.T).amax(1).median()
-            if typical > floor:
+            if typical > floor + NARROWEST_RAMP / NAME_REACH:
                 directions = torch.cat([directions, names])
-                ramps += [(floor, floor.lerp(typical, reach))] * len(names)
+                ramps += [(floor, floor.lerp(typical, NAME_REACH))] * len(names)
         floors, ceilings = torch.tensor(ramps).T.clone()
         is_mean = torch.arange(len(directions)) < len(counts)
         return cls(directions=directions, floors=floors, ceilings=ceilings, is_mean=is_mean, unusual=unusual)

@@ -23,6 +23,18 @@ class Head(NamedTuple):
     def __call__(self, features: Tensor) -> Tensor:
         return features @ self.weight.T + self.bias
 
+    def towards(self, other: "Head", share: float) -> "Head":
+        return Head(self.weight.lerp(other.weight, share), self.bias.lerp(other.bias, share))
+
+    def levelled(self, ridge: Ridge) -> "Head":
+        """Less half of each class's mean logit on its own images.
+
+        A broad name, such as "person", fits even its own images less well than a narrow one fits by accident.
+        """
+        counts, sums = ridge.counts[1:, 0].float(), ridge.sums[1:].float()
+        own = (self.weight * sums).sum(1) / counts
+        return Head(self.weight, self.bias - own.where(counts > 0, own.nanmean()) / 2)
+
 
 @dataclass(frozen=True)
 class Fitting:
@@ -39,9 +51,12 @@ class Fitting:
         return Head(self.names * NAME_SCALE / self.names.shape[1] ** 0.5, torch.zeros(len(self.names)))
 
     def heads(self, ridge: Ridge, shrinkage: float, trusts: Sequence[float]) -> list[Head]:
-        """One for each trust in the names."""
+        """One for each trust in the names. At 1, the images have no say."""
         fitted = Head(*(part.float() for part in ridge.solve(shrinkage)))
-        return [Head(*map(torch.lerp, fitted, self.name_head, (each, each))) if each else fitted for each in trusts]
+        if self.names is None:
+            return [fitted] * len(trusts)
+        levelled = self.name_head.levelled(ridge)
+        return [self.name_head if trust == 1 else fitted.towards(levelled, trust) for trust in trusts]
 
     def fitted_to(self, rows: Rows, shrinkage: float, trust: float) -> Head:
         return self.heads(self.sums(self.examples.mask(rows)), shrinkage, [trust])[0]

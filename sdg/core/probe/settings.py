@@ -46,7 +46,7 @@ class ProbeSettings(ZeroShotSettings):
     shrinkage: float | None = Field(None, gt=0)
     """The ridge penalty, in units of the features' variance. By default cross-validation chooses it."""
     trust: Fraction | None = None
-    """The class names' share of the logits. By default cross-validation chooses it, from 0 to 0.5."""
+    """The class names' share of the logits. By default cross-validation chooses it, from 0 to 0.7."""
     views: Several[View] = ()
     """Changed images to try, of `mirroring`, `turning`, `zooming` and `recolouring`. Those that pay are fitted too."""
 

@@ -12,7 +12,7 @@ from sdg.core.probe.examples import Embedded
 from sdg.core.probe.heads import Fitting, Head
 
 SHRINKAGES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
-TRUSTS = (0.0, 0.15, 0.3, 0.5)
+TRUSTS = (0.0, 0.15, 0.3, 0.5, 0.7)
 TIE = 0.5  # points of score within which source images do not choose
 # Names are borne out if, alone, they get this share of the way from chance to the fitted head's score.
 BORNE_OUT = 0.8

@@ -24,7 +24,7 @@ from sdg.models.file import inferring
 CALIBRATION_IMAGES = 5000  # plenty for one number
 FEWEST_OF_A_KIND = 16  # images for the mean of a class in a domain, if it has that many
 # A fine-tuned network is mostly wrong far from its sources, so an image must be almost as near as theirs.
-REACH = 0.85
+REACH = 0.8
 
 
 @inferring()
@@ -43,7 +43,7 @@ def calibrate_and_review(draft: Draft, method: Method, dataset: Dataset, has_fea
         typical = torch.cat([_outputs(method, trained, True)[0], features[::stride]])
         kinds = _kinds(sources, np.concatenate([trained, rows[::stride]]))
         junk = model.features(junk_images(model.blueprint.size).to(sources.bank.device)).cpu()
-        model.familiarity = Familiarity.fit(typical, torch.from_numpy(kinds), junk, REACH)
+        model.familiarity = Familiarity.fit(typical, torch.from_numpy(kinds), junk, REACH, learnt=len(trained))
         logits = model.familiarity(logits, features) if len(rows) else logits
     review(draft, sources, dataset, [(rows, logits)] if len(rows) else [], "held-out source images")
     return temperature

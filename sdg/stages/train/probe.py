@@ -28,7 +28,8 @@ from sdg.stages.train.reasons import reasons_for
 from sdg.stages.train.samples import SHOWN
 
 REVISION = 1
-# Pretrained features hold in new styles, so an image is familiar well before it is as near as a source image.
+# Pretrained features hold in new styles. So where no names vouch for those, an image is familiar well before it is as
+# near as a source image.
 REACH = 0.6
 
 
@@ -56,8 +57,8 @@ def _train(draft: Draft, probe: Probe, first_reasons: Sequence[str]) -> RunSumma
 
     examples, held_out = fitting.examples, HeldOut(fitting, tuned.shrinkage, tuned.trust)
     rows, kinds = typical_rows(sources, examples.rows, most=CALIBRATION_IMAGES)
-    names = fitting.names if tuned.names_are_borne_out else None
-    familiarity = Familiarity.fit(fitting.views[0].features(rows), kinds, probe.encoder.junk(), REACH, names)
+    reach, names = (1.0, probe.distinctive_names()) if tuned.names_are_borne_out else (REACH, None)
+    familiarity = Familiarity.fit(fitting.views[0].features(rows), kinds, probe.encoder.junk(), reach, names)
 
     network = probe.network.cpu()
     network.head.load_state_dict(fitting.fitted_to(examples.rows, tuned.shrinkage, tuned.trust)._asdict())

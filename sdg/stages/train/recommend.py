@@ -7,6 +7,7 @@ from sdg.core.method import MethodSettings
 from sdg.core.networks.backbones import find_backbone
 from sdg.core.probe.settings import ProbeSettings
 from sdg.core.probe.views import VIEWS
+from sdg.errors import unknown
 from sdg.jobs.job import Job
 from sdg.jobs.probe import Probe
 from sdg.jobs.probe_plan import make_probe_plan
@@ -33,6 +34,8 @@ def is_left_to_sdg(values: Mapping[str, Any]) -> bool:
 
 
 def recommended_job(request: Request) -> Job:
+    for name in request.settings.keys() - ProbeSettings.model_fields.keys():
+        raise unknown("setting", name, sorted(FINE_TUNING | ProbeSettings.model_fields.keys()))
     asked = {"views": list(VIEWS), **request.settings}
     if "backbone" in asked:
         return probe_job(make_probe_plan("probe", request.data, asked))

@@ -77,7 +77,7 @@ def test_copies_do_not_flatter_the_score():
 def test_names_are_trusted_only_if_the_images_bear_them_out():
     true_names = F.normalize(CENTRES)
     tuned = tune(fitting_of(noise=0.3, names=true_names)[0])
-    assert (tuned.trust, tuned.names_are_borne_out) == (0.5, True)
+    assert (tuned.trust, tuned.names_are_borne_out) == (0.7, True)
     # These do no harm on the source, where nothing varies their way, but would in a style that does.
     tuned = tune(fitting_of(noise=0.01, names=torch.eye(WIDTH)[-CLASSES:])[0])
     assert (tuned.trust, tuned.names_are_borne_out) == (0, False)
@@ -86,7 +86,7 @@ def test_names_are_trusted_only_if_the_images_bear_them_out():
 
 def test_with_one_image_of_each_class_the_names_still_count():
     tuned = tune(fitting_of(count=CLASSES, noise=0.1, names=F.normalize(CENTRES))[0])
-    assert (len(tuned.outcome.labels), tuned.trust) == (0, 0.5)
+    assert (len(tuned.outcome.labels), tuned.trust) == (0, 0.7)
 
 
 def test_each_view_gets_its_verdict():

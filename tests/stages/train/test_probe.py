@@ -161,7 +161,7 @@ def test_junk_is_rejected_by_predict_and_by_onnx(workspace, tmp_path, values):
         workspace, "shapes", write_images(tmp_path / "images", ["day"], count=60), {"size": 24, "validation": 0.3}
     )
     run = train(workspace, values)
-    new = write_images(tmp_path / "new", ["day"], seed=1)
+    new = write_images(tmp_path / "new", ["day"], count=30, seed=1)
     real = np.stack([np.asarray(Image.open(path)) for path in sorted(new.rglob("*.png"))])
     junk = np.random.default_rng(1).integers(256, size=(6, 24, 24, 3), dtype=np.uint8)
     junk[0], junk[1] = 0, 40
@@ -170,7 +170,7 @@ def test_junk_is_rejected_by_predict_and_by_onnx(workspace, tmp_path, values):
     predictions = api.load(run).predict(pixels, reject_below=0.8)
     is_rejected = np.array([prediction.label is None for prediction in predictions])
     assert is_rejected[len(real) :].all()
-    assert is_rejected[: len(real)].mean() <= 0.15
+    assert is_rejected[: len(real)].mean() <= 0.1
     [confidences] = onnxruntime.InferenceSession(api.export(run)).run(["confidence"], {"pixels": pixels})
     np.testing.assert_allclose(confidences, [prediction.confidence for prediction in predictions], atol=0.02)
 
