@@ -31,8 +31,9 @@ def augment(
         rows = fitting.examples.sample(MOST_VIEWED).rows
         augmented = replace(fitting, views=[*fitting.views, *(embed(view, rows) for view in paying)])
         retuned = tune(augmented, **fixed)
-        # The trial was small. All the images have the last word.
-        if retuned.outcome.score >= tuned.outcome.score - TIE:
+        # The trial was small, so all the images have the last word, if they can tell a loss from noise.
+        loss, error = tuned.outcome.lead_over(retuned.outcome)
+        if loss <= max(TIE, error):
             return augmented, retuned, verdicts
         verdicts |= dict.fromkeys(paying, "idle")
     return fitting, tuned, verdicts

@@ -14,8 +14,9 @@ from sdg.core.probe.heads import Fitting, Head
 SHRINKAGES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 TRUSTS = (0.0, 0.15, 0.3, 0.5, 0.7)
 TIE = 0.5  # points of score within which source images do not choose
-# Names are borne out if, alone, they get this share of the way from chance to the fitted head's score.
-BORNE_OUT = 0.8
+# How far names must get alone, as a share of the way from chance to the fitted head's score, to be used at all, and to
+# count as borne out.
+USABLE, BORNE_OUT = 1 / 3, 0.8
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,10 @@ def tune(fitting: Fitting, shrinkage: float | None = None, trust: float | None =
         labels, everything = fitting.examples.labels, fitting.examples.mask(fitting.examples.rows)
         by_names = _joined(_outcomes([fitting.name_head], fitting.views[0], everything, labels, 0), ())
         reference = scores[:, 0].max() if len(outcome.labels) else 100
-        is_borne_out = bool(by_names.score - by_names.chance >= BORNE_OUT * max(reference - by_names.chance, TIE))
+        share = (by_names.score - by_names.chance) / max(reference - by_names.chance, TIE)
+        is_borne_out = bool(share >= BORNE_OUT)
+        if share < USABLE:
+            scores = scores[:, :1]
 
     def preference(candidate: tuple[int, int]) -> tuple[float, float]:
         return trusts[candidate[1]] * (1 if is_borne_out else -1), -abs(np.log(shrinkages[candidate[0]]))

@@ -19,7 +19,7 @@ from sdg.stages.train.probe import probe_job
 BACKBONES = ("siglip-b16", "dinov2-small", "clip-b32", "resnet18")
 SIZE = 224
 ENOUGH = 98.0  # a score that leaves no room to be clearly better
-LEAST_LEAD = 1.0  # in points. A clear lead is also more than its standard error
+LEAST_LEAD, LEAST_ERRORS = 1.0, 1.645  # a clear lead in points, and in standard errors for 95% confidence
 COMPARED_IMAGES, COMPARED_IMAGES_PER_CLASS = 1000, 10  # whichever gives more
 FINE_TUNING = {*MethodSettings.model_fields} - {*ProbeSettings.model_fields} | {"search", "translators"}
 
@@ -51,18 +51,18 @@ def _choose_backbone(request: Request, asked: Mapping[str, Any]) -> tuple[Probe,
     if not len(to_beat.labels) or to_beat.score >= ENOUGH:
         return best, f"The backbone is {usual}. No other was tried, since none could be clearly better here."
 
-    accuracies, best_lead = {usual: to_beat.accuracy()}, LEAST_LEAD
+    scores, best_lead = {usual: to_beat.score}, LEAST_LEAD
     for name in others:
         own = {"backbone": name, "size": SIZE} | _for(name, asked)
         probe = Probe(make_probe_plan("probe", request.data, own), best.examples)
         outcome = probe.on_sample(count).outcome
-        accuracies[name], (lead, error) = outcome.accuracy(), outcome.lead_over(to_beat)
-        if lead > max(best_lead, error):
+        scores[name], (lead, error) = outcome.score, outcome.lead_over(to_beat)
+        if lead > max(best_lead, LEAST_ERRORS * error):
             best, best_lead = probe, lead
     chosen = best.plan.settings.backbone
     why = "no other is clearly better" if chosen == usual else f"it is clearly better than {usual}"
-    scores = ", ".join(f"{name} {accuracy:.1f}%" for name, accuracy in accuracies.items())
-    return best, f"The backbone is {chosen}, since {why} here: {scores}."
+    listed = ", ".join(f"{name} {score:.1f}" for name, score in scores.items())
+    return best, f"The backbone is {chosen}, since {why} here. Scores out of 100: {listed}."
 
 
 def _for(backbone: str, asked: Mapping[str, Any]) -> dict[str, Any]:
