@@ -12,7 +12,7 @@ LEAST = 0.1
 # Junk is taken to be at least this many times as far as an unusual image, in case a class looks like junk.
 JUNK_DISTANCE = 1.5
 NAME_REACH = 0.6  # of the way from junk to the median image, at which a name makes an image wholly familiar
-NARROWEST_RAMP = 0.02  # of a cosine, so that rounding and resizing do not sway confidence
+NARROWEST_RAMP = 0.04  # of a cosine, so that rounding and resizing do not sway confidence
 
 
 class Familiarity(nn.Module):

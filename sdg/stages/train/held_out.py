@@ -23,8 +23,8 @@ from sdg.models.file import inferring
 
 CALIBRATION_IMAGES = 5000  # plenty for one number
 FEWEST_OF_A_KIND = 16  # images for the mean of a class in a domain, if it has that many
-# A fine-tuned network is mostly wrong far from its sources, so an image must be almost as near as theirs.
-REACH = 0.8
+# A fine-tuned network is mostly wrong far from its sources, so only an image as near as theirs is wholly familiar.
+REACH = 1.0
 
 
 @inferring()

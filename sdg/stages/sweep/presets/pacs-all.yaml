@@ -7,7 +7,7 @@ experiments:
   # StyDeSty, Table 2. The defaults are the paper's: 2,000 steps of 64.
   - sources: each
     settings: {backbone: resnet18}
-    rows: [{method: erm}, {method: stydesty}]
+    rows: [{method: probe}, {method: erm}, {method: stydesty}]
   # CycleMix, Table 1.
   - sources: leave-one-out
     settings: {config: domainbed}

@@ -8,6 +8,7 @@ experiments:
     settings: {backbone: resnet18, batch_size: 32, lr: 0.002, schedule: cosine, freeze_norms: true, validations: 1}
     search: {batch_size: 16, lr: 0.003, freeze_norms: false}  # as `nas-search` has them
     rows:
+      - {method: probe}  # the backbone as it was pretrained
       - {method: erm, steps: 300}
       - {method: stydesty, steps: 60}  # each step is twelve updates
   - sources: leave-one-out
