@@ -125,8 +125,10 @@ _REVIEWED = (PREDICTIONS, SUSPECTS, REVIEW)
 
 class DomainDrift(TypedDict):
     images: int
-    unusual: int | None  # images that are far from the sources. None if the model cannot tell
     unsure: int  # images with a low confidence
+    # If the model has its familiarity:
+    unusual: NotRequired[int]  # images that are far from the sources
+    shift: NotRequired[float]  # the share of their departures from the sources that they have in common
 
 
 class DriftSummary(TypedDict):

@@ -72,6 +72,18 @@ class Familiarity(nn.Module):
         """True of about `UNUSUAL` of the images that are like the training images."""
         return self._cosines(features)[:, self.is_mean].amax(1) < self.unusual
 
+    def shared_shift(self, features: Tensor) -> float:
+        """The share of the images' departures from their nearest means that all have in common.
+
+        Images from the source depart every way, and give about 0. A new style moves them together.
+        """
+        features, means = F.normalize(features.float()), self.directions[self.is_mean]
+        cosines, nearest = (features @ means.T).max(1)
+        departures = features - cosines[:, None] * means[nearest]
+        # The mean product of two different images' departures, over that of an image's with itself.
+        own = departures.square().sum().clamp_min(1e-12)
+        return max(0.0, float((departures.sum(0).square().sum() - own) / own / max(1, len(features) - 1)))
+
     def _cosines(self, features: Tensor) -> Tensor:
         return F.normalize(features.float()) @ self.directions.T
 

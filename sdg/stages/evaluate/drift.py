@@ -3,9 +3,11 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from torch.nn import functional as F
 
@@ -33,8 +35,13 @@ REVISION = 1
 SURE = 0.8  # the confidence below which an image counts as unsure
 SUGGESTED = 24  # images of each domain
 MOST_CLUSTERED = 5000
-# Shares of unusual images, from which each word applies.
-DEGREES = {0.5: "far from the sources", 3 * UNUSUAL: "partly unlike the sources", 0.0: "like the sources"}
+NOTABLE_SHIFT = 0.05
+
+
+class Survey(NamedTuple):
+    predictions: pd.DataFrame
+    to_label: Rows  # positions among the predictions
+    drift: DomainDrift
 
 
 def measure_drift(workspace: Workspace, run: Artifact, path: Path, samples: list[Sample], scratch: Path) -> Artifact:
@@ -46,9 +53,9 @@ def measure_drift(workspace: Workspace, run: Artifact, path: Path, samples: list
         if model.task != "classification":
             raise UserError("--from is for classifiers. `sdg predict` gives these images' depth.")
         targets = [cached(workspace, model.network, target) for target in decode_targets(model, domains, scratch)]
-        frames, picks = zip(*(_survey(model.network, target) for target in targets), strict=True)
-        _write(draft, targets, frames, picks)
-        drifts = {target.name: _drift(frame) for target, frame in zip(targets, frames, strict=True)}
+        surveys = [_survey(model.network, target) for target in targets]
+        _write(draft, targets, surveys)
+        drifts = {target.name: survey.drift for target, survey in zip(targets, surveys, strict=True)}
         return {"domains": drifts, "notes": contrast_notes(model, domains)}
 
     fingerprints = {name: fingerprint(part, "") for name, part in domains.items()}
@@ -60,19 +67,23 @@ def summarise_drift(artifact: Artifact) -> None:
     summary = DRIFT.summary(artifact)
     say("These images have no labels, so there is no accuracy to give.")
     for name, drift in summary["domains"].items():
-        images, unusual = drift["images"], drift["unusual"]
-        line = f"  {name}: {drift['unsure']:,} of {images:,} images have a confidence under {SURE}."
-        if unusual is not None:
-            degree = next(words for least, words in DEGREES.items() if unusual / images >= least)
-            line += f" {unusual / images:.0%} are unusual, against {UNUSUAL:.0%} in training, so they are {degree}."
-        say(printable(line))
+        say(printable(f"  {name}: {drift['unsure']:,} of {drift['images']:,} images have a confidence under {SURE}."))
+        if "shift" in drift:
+            unusual, shift = drift["unusual"] / drift["images"], drift["shift"]
+            line = f"    They are {_degree(unusual, shift)} the sources: {unusual:.0%} are unusual, and {shift:.0%} of "
+            say(f"{line}their change is shared. With no drift, expect about {UNUSUAL:.0%} and 0%.")
     for note in summary["notes"]:
         say(printable(note))
     say(f"Label these first: {artifact.folder / TO_LABEL} and {TO_LABEL_SHEET}")
 
 
-def _survey(network: Network, target: Target) -> tuple[pd.DataFrame, Rows]:
-    """A row for each image, and the positions of those to label first."""
+def _degree(unusual: float, shift: float) -> str:
+    if unusual >= 0.5:
+        return "far from"
+    return "shifted from" if unusual >= 3 * UNUSUAL or shift >= NOTABLE_SHIFT else "like"
+
+
+def _survey(network: Network, target: Target) -> Survey:
     parts, kept, count = [], [], len(target.rows)
     is_clustered = np.isin(np.arange(count), target.stored.keys[target.rows].argsort()[:MOST_CLUSTERED])
     with track(f"predicting {target.name}", count) as advance:
@@ -91,8 +102,12 @@ def _survey(network: Network, target: Target) -> tuple[pd.DataFrame, Rows]:
     frame = pd.concat(parts, ignore_index=True).round(6)
     frame.insert(0, "file", [printable(target.files[row]) for row in target.rows.tolist()])
     frame.insert(0, "domain", target.name)
-    positions = np.flatnonzero(is_clustered)
-    return frame, positions[most_instructive(np.concatenate(kept), frame["confidence"].to_numpy()[positions])]
+    positions, sample = np.flatnonzero(is_clustered), np.concatenate(kept)
+    drift: DomainDrift = {"images": count, "unsure": int((frame["confidence"] < SURE).sum())}
+    if network.familiarity:
+        drift["unusual"] = int(frame["unusual"].sum())
+        drift["shift"] = network.familiarity.shared_shift(torch.from_numpy(sample).to(network.mean.device))
+    return Survey(frame, positions[most_instructive(sample, frame["confidence"].to_numpy()[positions])], drift)
 
 
 def most_instructive(points: NDArray[np.float32], confidences: NDArray[np.float64]) -> Rows:
@@ -112,16 +127,11 @@ def most_instructive(points: NDArray[np.float32], confidences: NDArray[np.float6
     return summed.sort_values("weight", ascending=False, kind="stable")["middle"].to_numpy()
 
 
-def _drift(frame: pd.DataFrame) -> DomainDrift:
-    unusual = int(frame["unusual"].sum()) if "unusual" in frame else None
-    return {"images": len(frame), "unusual": unusual, "unsure": int((frame["confidence"] < SURE).sum())}
-
-
-def _write(draft: Draft, targets: Sequence[Target], frames: Sequence[pd.DataFrame], picks: Sequence[Rows]) -> None:
-    draft.write(PREDICTIONS, to_csv(pd.concat(frames)))
-    suggested = pd.concat(frame.iloc[positions] for frame, positions in zip(frames, picks, strict=True))
+def _write(draft: Draft, targets: Sequence[Target], surveys: Sequence[Survey]) -> None:
+    draft.write(PREDICTIONS, to_csv(pd.concat(survey.predictions for survey in surveys)))
+    suggested = pd.concat(survey.predictions.iloc[survey.to_label] for survey in surveys)
     draft.write(TO_LABEL, to_csv(suggested))
-    batches = (target.bank.gather(target.rows[positions]) for target, positions in zip(targets, picks, strict=True))
+    batches = (target.bank.gather(target.rows[each.to_label]) for target, each in zip(targets, surveys, strict=True))
     images = [image for batch in batches for image in batch.images.cpu().numpy()]
     captions = [[str(row.file), f"{row.confidence:.0%} {row.predicted}"] for row in suggested.itertuples()]
     draft.write(TO_LABEL_SHEET, gallery("Label these first", list(zip(images, captions, strict=True))))

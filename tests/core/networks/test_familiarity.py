@@ -1,3 +1,4 @@
+import pytest
 import torch
 from torch.nn import functional as F
 
@@ -35,3 +36,11 @@ def test_a_new_style_is_familiar_by_its_name():
 def test_a_class_may_look_like_junk():
     familiarity = Familiarity.fit(around(AXES[KINDS]), KINDS, junk=AXES[:1], reach=1)
     assert (confidence(familiarity, around(AXES[KINDS])) > 0.8).float().mean() > 0.95
+
+
+def test_the_shared_shift_is_the_new_styles_part_of_the_variation():
+    familiarity = Familiarity.fit(around(AXES[KINDS]), KINDS, around(AXES[5:15]), reach=1)
+    assert familiarity.shared_shift(around(AXES[KINDS])) < 0.01
+    style, noise = 0.2**2, 31 * 0.05**2
+    shift = familiarity.shared_shift(around(AXES[KINDS] + 0.2 * AXES[3]))
+    assert shift == pytest.approx(style / (style + noise), abs=0.03)
