@@ -6,7 +6,6 @@ from benchmarks import processes
 from benchmarks.bench import Bench, Cost
 from benchmarks.pictures import DOMAINS, write_dataset
 from benchmarks.table import Row
-from sdg.core.probe.views import VIEWS
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -26,6 +25,6 @@ def _costs(bench: Bench, count: int) -> dict[str, Cost]:
         "train": processes.sdg("train", "--source", ",".join(DOMAINS), *training, *device),
     }
     run = next(root.glob("train/**/manifest.yaml")).parent
-    probe = processes.options(method="probe", backbone="lenet", weights=run, views=",".join(VIEWS))
+    probe = processes.options(method="probe", backbone="lenet", weights=run, views="all")
     costs["train --method probe"] = processes.sdg("train", *probe, *device)
     return costs | {"predict": processes.sdg("predict", run, folder, "--format", "csv", *device)}

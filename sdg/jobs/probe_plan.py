@@ -7,6 +7,7 @@ from typing import Any
 from sdg.core.networks.backbones import find_backbone
 from sdg.core.networks.backbones.spec import Backbone
 from sdg.core.probe.settings import FROZEN_METHODS, ProbeSettings, ZeroShotSettings
+from sdg.core.probe.views import VIEWS
 from sdg.datasets.prepared import class_key
 from sdg.errors import UserError, unknown
 from sdg.jobs.config import Values
@@ -36,7 +37,7 @@ class ProbePlan:
         """Those to try."""
         is_allowed = {"mirroring": self.settings.flip, "recolouring": self.settings.recolour}
         asked = self.settings.views if isinstance(self.settings, ProbeSettings) else ()
-        return [view for view in dict.fromkeys(asked) if is_allowed.get(view, True)]
+        return [view for view in VIEWS if (view in asked or "all" in asked) and is_allowed.get(view, True)]
 
     def for_recipe(self) -> Values:
         return {"method": self.name, **self.data.for_recipe(), **self.settings.dump(), "weights": self.weights.identity}

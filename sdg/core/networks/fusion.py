@@ -13,6 +13,8 @@ def fuse(network: Network) -> None:
     """In place, and for good: the network can no longer be trained or saved."""
     if not network.backbone.cuts:  # a whole timm model may reach into its layers in any way
         return
+    if network.blueprint.frozen_weights:  # its features must be those that training cached
+        return
     # Only in these is it known that a batch norm takes the output of the layer that was registered before it.
     for chain in [module for module in network.modules() if type(module) in (nn.Sequential, Residual)]:
         for (first, convolution), (second, norm) in pairwise(list(chain.named_children())):

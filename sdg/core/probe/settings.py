@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from sdg.core.precision import Precision
 from sdg.settings import Fraction, Name, Settings, Several, Size, WeightsName
 
-View = Literal["mirroring", "turning", "zooming", "recolouring"]
+View = Literal["mirroring", "turning", "zooming", "recolouring", "all"]
 
 
 def _parse_descriptions(value: Any) -> Any:
@@ -48,7 +48,7 @@ class ProbeSettings(ZeroShotSettings):
     trust: Fraction | None = None
     """The class names' share of the logits. By default cross-validation chooses it, from 0 to 0.7."""
     views: Several[View] = ()
-    """Changed images to try, of `mirroring`, `turning`, `zooming` and `recolouring`. Those that pay are fitted too."""
+    """Changed images to try: `mirroring`, `turning`, `zooming`, `recolouring` or `all`. Those that pay are fitted."""
 
 
 # No step of the engine trains these, so they are not `Method`s.

@@ -6,7 +6,6 @@ from typing import Any
 from sdg.core.method import MethodSettings
 from sdg.core.networks.backbones import find_backbone
 from sdg.core.probe.settings import ProbeSettings
-from sdg.core.probe.views import VIEWS
 from sdg.errors import unknown
 from sdg.jobs.job import Job
 from sdg.jobs.probe import Probe
@@ -34,9 +33,9 @@ def is_left_to_sdg(values: Mapping[str, Any]) -> bool:
 
 
 def recommended_job(request: Request) -> Job:
-    for name in request.settings.keys() - ProbeSettings.model_fields.keys():
-        raise unknown("setting", name, sorted(FINE_TUNING | ProbeSettings.model_fields.keys()))
-    asked = {"views": list(VIEWS), **request.settings}
+    if strangers := [name for name in request.settings if name not in ProbeSettings.model_fields]:
+        raise unknown("setting", strangers[0], sorted(FINE_TUNING | ProbeSettings.model_fields.keys()))
+    asked = {"views": "all", **request.settings}
     if "backbone" in asked:
         return probe_job(make_probe_plan("probe", request.data, asked))
     probe, reason = _choose_backbone(request, asked)

@@ -72,6 +72,15 @@ def test_with_no_source_every_domain_is_used_and_left_out_in_turn(workspace, sha
     assert plan_training(workspace, gather(run.folder / "manifest.yaml", [])).id == run.id
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_an_image_or_two_of_each_class_make_a_model(workspace, tmp_path, count):
+    folder = write_images(tmp_path / "few", ["day"], count=count) / "day"
+    prepare_data(workspace, "few", folder, {"size": 24})
+    run = train(workspace, {})
+    assert api.predict(run, folder)["label"].tolist() == sorted(CLASSES * count)
+    assert ("nothing could be held out" in run.summary["reasons"][-1]) == (count == 1)
+
+
 def test_a_benchmark_still_needs_its_source(workspace):
     prepare_data(workspace, "demo", None, {})
     with pytest.raises(UserError, match="--source"):

@@ -8,4 +8,4 @@ experiments:
       - {method: zero-shot}
       - {method: probe, trust: 0}
       - {method: probe}
-      - {method: probe, views: "mirroring,turning,zooming,recolouring"}  # what `sdg train` does
+      - {method: probe, views: all}  # what `sdg train` does
