@@ -13,6 +13,7 @@ from benchmarks.engines import ENDLESS, engine_of, method_engine, noise
 from sdg.core.engine.device import select_device
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.settings import EngineSettings
+from sdg.core.probe.settings import FROZEN_METHODS
 from sdg.core.translation.cyclegan import CycleGan
 from sdg.core.translation.gan import GanSettings
 from sdg.stages.sweep.preset import load_preset
@@ -25,6 +26,8 @@ def jobs() -> Iterator[tuple[str, dict[str, Any]]]:
     preset = load_preset("pacs-all")
     for experiment in preset.experiments:
         for values in experiment.runs():
+            if values["method"] in FROZEN_METHODS:  # they take no steps
+                continue
             yield f"{values['method']}-{values['backbone']}", preset.data | values
             if values["method"] == "cyclemix":
                 yield "cyclegan", preset.data | experiment.translators

@@ -35,7 +35,7 @@ REVISION = 1
 SURE = 0.8  # the confidence below which an image counts as unsure
 SUGGESTED = 24  # images of each domain
 MOST_CLUSTERED = 5000
-NOTABLE_SHIFT = 0.05
+NOTABLE_UNUSUAL, NOTABLE_SHIFT = 0.2, 0.15  # more than a few dozen images from the source give by chance
 
 
 class Survey(NamedTuple):
@@ -80,7 +80,7 @@ def summarise_drift(artifact: Artifact) -> None:
 def _degree(unusual: float, shift: float) -> str:
     if unusual >= 0.5:
         return "far from"
-    return "shifted from" if unusual >= 3 * UNUSUAL or shift >= NOTABLE_SHIFT else "like"
+    return "shifted from" if unusual >= NOTABLE_UNUSUAL or shift >= NOTABLE_SHIFT else "like"
 
 
 def _survey(network: Network, target: Target) -> Survey:
