@@ -111,13 +111,16 @@ class Measurement(TypedDict):
     n: int
 
 
-class EvaluationSummary(TypedDict):
+class Scores(TypedDict):
     scores: list[Measurement]
-    run: ScoredRun
     irregularities: list[str]
     notes: list[str]
     findings: NotRequired[dict[str, list[str]]]  # of the audits of the run's data and of the scored data, by name
     depth: NotRequired[dict[str, Any]]  # how depth was scored
+
+
+class EvaluationSummary(Scores):
+    run: ScoredRun
 
 
 _REVIEWED = (PREDICTIONS, SUSPECTS, REVIEW)
@@ -143,10 +146,22 @@ TRANSLATIONS = Kind[NoSummary]("translations", numbered_files=r"from\d+-to\d+-\d
 CACHED_FEATURES = Kind[NoSummary]("features", (FEATURES,))
 RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES, CODE, HELD_OUT_HEAD, *_REVIEWED))
 EVALUATION = Kind[EvaluationSummary]("evaluate", (*_REVIEWED, CLASS_SCORES, MISTAKES, IMAGE_SCORES, DEPTH_MAPS))
+FILE_EVALUATION = Kind[Scores]("evaluate-file", EVALUATION.files)  # of a model without its run
 DRIFT = Kind[DriftSummary]("drift", (PREDICTIONS, TO_LABEL, TO_LABEL_SHEET))
 INVERSION = Kind[NoSummary]("inversion", (DECODED_FEATURES,))
 
-_ALL: list[Kind[Any]] = [DATA, SEARCH, TRANSLATOR, TRANSLATIONS, CACHED_FEATURES, RUN, EVALUATION, DRIFT, INVERSION]
+_ALL: list[Kind[Any]] = [
+    DATA,
+    SEARCH,
+    TRANSLATOR,
+    TRANSLATIONS,
+    CACHED_FEATURES,
+    RUN,
+    EVALUATION,
+    FILE_EVALUATION,
+    DRIFT,
+    INVERSION,
+]
 KINDS = {kind.name: kind for kind in _ALL}
 
 

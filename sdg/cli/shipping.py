@@ -15,7 +15,7 @@ RunOrModel = Annotated[str, Argument(metavar="RUN", help="A run's folder or id, 
 
 @commands.command()
 def evaluate(
-    run: o.Run,
+    run: RunOrModel,
     dataset: Annotated[str | None, Option(metavar="NAME", help="Other prepared data to score.")] = None,
     path: Annotated[
         Path | None, Option("--from", metavar="PATH", help="Labelled images to score without preparing them.")

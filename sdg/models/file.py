@@ -9,10 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import RECIPE, Draft
 from sdg.artifacts.kinds import MODEL, RUN
 from sdg.artifacts.manifest import MANIFEST
-from sdg.artifacts.store import Store, StrPath
+from sdg.artifacts.store import Store, StrPath, is_artifact
 from sdg.artifacts.tensors import read_tensors, write_tensors
 from sdg.core.engine.device import to_device
 from sdg.core.method import Method
@@ -92,11 +93,21 @@ def _network(metadata: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Netw
 def find_model(store: Store, reference: StrPath) -> Path:
     """The weights of a run, given by its folder or id, or a model file that was copied away from its run."""
     path = Path(reference).expanduser()
-    if path.is_file() and path.name != MANIFEST:
-        return path
+    return path if path.is_file() and path.name != MANIFEST else model_of(find_run(store, reference))
+
+
+def find_run(store: Store, reference: StrPath) -> Artifact | Path:
+    """A run, given by its folder, its id or one of its files, or else a model file that is on its own."""
+    path = Path(reference).expanduser()
     if os.fspath(reference) and (path / MODEL).is_file() and not _is_run(path):
         return path / MODEL
-    return store.open(reference, RUN.name).file(MODEL)
+    if path.is_file() and not (_is_run(path.parent) if path.name in (MODEL, MANIFEST) else is_artifact(path.parent)):
+        return path
+    return store.open(reference, RUN.name)
+
+
+def model_of(run: Artifact | Path) -> Path:
+    return run if isinstance(run, Path) else run.file(MODEL)
 
 
 def _is_run(folder: Path) -> bool:

@@ -1,6 +1,7 @@
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.kinds import (
-    DATA,
     DRIFT,
     EVALUATION,
     MISTAKES,
@@ -19,6 +19,7 @@ from sdg.artifacts.kinds import (
     UNCHECKED,
     EvaluationSummary,
     ScoredRun,
+    Scores,
 )
 from sdg.artifacts.manifest import Recipe
 from sdg.artifacts.store import StrPath, finished_at
@@ -28,7 +29,6 @@ from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.fingerprint import fingerprint
 from sdg.datasets.formats.files import read_files
 from sdg.datasets.prepared import Dataset
-from sdg.datasets.rescaled import contrast_warnings, in_range
 from sdg.datasets.versions import find_dataset, mark_folder_version, versions
 from sdg.display.progress import say
 from sdg.display.review import review_lines
@@ -37,21 +37,17 @@ from sdg.errors import UserError, listed
 from sdg.jobs.job import Input, Job, Workspace
 from sdg.jobs.run_data import has_sources_of, missing_data, training_data
 from sdg.jobs.timing import seconds_per_image
-from sdg.models.file import inferring
-from sdg.models.predictor import Decoding, Model
-from sdg.settings import format_size
-from sdg.stages.evaluate.classification import score_targets, targets_in
-from sdg.stages.evaluate.depth import score_depth, scoring_protocol
+from sdg.models.file import find_run, inferring, model_of
+from sdg.models.predictor import Model
 from sdg.stages.evaluate.drift import measure_drift, summarise_drift
-from sdg.stages.evaluate.folder import contrast_notes, decode_targets, labelled_domains
+from sdg.stages.evaluate.folder import labelled_domains
+from sdg.stages.evaluate.lone import keep_all, score_file
 from sdg.stages.evaluate.overlap import unseen_parts
 from sdg.stages.evaluate.proxy import MOST_IMAGES, score_proxy
-from sdg.stages.evaluate.targets import Target, cached, known_parts
+from sdg.stages.evaluate.scorers import Scorer, findings, folder_scorer, prepared_scorer
+from sdg.stages.evaluate.targets import Target
 
 REVISION, PROXY_REVISION = 4, 4
-
-# Scores the model, writes its files into the draft, and fills in the summary.
-Scorer = Callable[[Draft, Model, EvaluationSummary], None]
 
 
 def evaluate(
@@ -63,18 +59,35 @@ def evaluate(
 ) -> Artifact:
     if (dataset is not None) + (path is not None) + proxy > 1:
         raise UserError("Give only one of --dataset, --from and --proxy.")
-    trained = workspace.open(run, RUN.name)
-    trained.file(MODEL)
+    trained = find_run(workspace, run)
+    model_of(trained)  # a damaged model is refused even if its scores exist
     if path is not None:
         artifact = _evaluate_folder(workspace, trained, Path(path).expanduser())
+    elif isinstance(trained, Path):
+        artifact = _evaluate_file(workspace, trained, dataset)
     else:
         data = find_dataset(workspace, dataset) if dataset else _own_data(workspace, trained, proxy)
         job = plan_evaluation(workspace, trained, data, proxy)
-        if unlabelled := sorted(data.domains.keys() - data.labelled):
-            say(printable(f"Not scored, for want of labels: {listed(unlabelled)}."))
+        _name_unlabelled(data)
         artifact = job.run() if has_sources_of(trained, data) else _run_on_other_data(job, trained)
     (summarise_drift if artifact.recipe.kind == DRIFT.name else _summarise)(artifact)
     return artifact
+
+
+def _evaluate_file(workspace: Workspace, file: Path, name: StrPath | None) -> Artifact:
+    if not name:
+        raise UserError(f"{file} is a model without its run, so it has no data. Name some with --from or --dataset.")
+    dataset = find_dataset(workspace, name)
+    _name_unlabelled(dataset)
+    if not (data := dataset.fingerprints(dataset.labelled)):
+        raise UserError(f"{dataset.name} has no labelled domain. Name other data with --dataset.")
+    score = prepared_scorer(workspace, dataset, list(data), keep_all)
+    return score_file(workspace, file, REVISION, {"dataset": dataset.name}, data, score)
+
+
+def _name_unlabelled(dataset: Dataset) -> None:
+    if unlabelled := sorted(dataset.domains.keys() - dataset.labelled):
+        say(printable(f"Not scored, for want of labels: {listed(unlabelled)}."))
 
 
 def _own_data(workspace: Workspace, run: Artifact, proxy: bool) -> Dataset:
@@ -118,30 +131,15 @@ def plan_evaluation(workspace: Workspace, run: Input, dataset: Dataset, proxy: b
             raise UserError(f"{cause}. Name other data with --dataset.")
         return _plan_proxy(workspace, run, dataset)
 
-    def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
-        if model.task != dataset.task:
-            raise UserError(f"The model is for {model.task}, and {dataset.name} is {dataset.task} data.")
-        draft.record["dataset"] = dataset.artifact.id
-        summary["irregularities"] += dataset.irregularities
-        summary["findings"] |= _findings(dataset)
-        summary["notes"] += _check_decoding(model.decoding, dataset)
-        summary["notes"] += contrast_warnings(dataset.scales, targets, model.decoding.range)
-        seen = in_range(dataset, targets, model.decoding.range)
-        unseen = _unseen(workspace, run, summary, targets_in(seen, targets, model.network), dataset)
-        if dataset.task == "depth":
-            summary["scores"] = score_depth(draft, model.network, dataset, unseen)
-            summary["depth"] = scoring_protocol(dataset, [target.name for target in unseen])
-        else:
-            _score_classes(workspace, draft, model, summary, unseen)
-
+    score = prepared_scorer(workspace, dataset, targets, partial(_unseen, workspace, run, dataset=dataset))
     images = sum(dataset.domains[name].scored for name in targets)
     return _job(workspace, run, settings, dataset.fingerprints(targets), score, images)
 
 
 def _plan_proxy(workspace: Workspace, run: Input, dataset: Dataset) -> Job:
-    def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
+    def score(draft: Draft, model: Model, summary: Scores) -> None:
         draft.record["dataset"] = dataset.artifact.id
-        summary["findings"] |= _findings(dataset)
+        summary["findings"] |= findings(dataset)
         summary["scores"], summary["notes"] = score_proxy(draft, model.network, dataset, Artifact(run.folder))
 
     sources = run.recipe.data
@@ -150,7 +148,7 @@ def _plan_proxy(workspace: Workspace, run: Input, dataset: Dataset) -> Job:
     return _job(workspace, run, {"dataset": dataset.name, "proxy": True}, sources, score, images)
 
 
-def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifact:
+def _evaluate_folder(workspace: Workspace, run: Artifact | Path, path: Path) -> Artifact:
     if not path.exists():
         raise UserError(f"{path} does not exist.")
     place = str(path.resolve())
@@ -159,17 +157,13 @@ def _evaluate_folder(workspace: Workspace, run: Artifact, path: Path) -> Artifac
         if not (domains := labelled_domains(samples)):
             return measure_drift(workspace, run, path, samples, Path(decoded))
 
-        def score(draft: Draft, model: Model, summary: EvaluationSummary) -> None:
-            if model.task != "classification":
-                raise UserError("--from scores classifiers. Prepare depth data first, and name it with --dataset.")
-            draft.record["from"] = place
-            summary["notes"] += contrast_notes(model, domains)
-            targets = decode_targets(model, domains, Path(decoded))
-            _score_classes(workspace, draft, model, summary, _unseen(workspace, run, summary, targets))
-
         # Named apart from every prepared data set. Only its path tells it from another folder.
         settings = {"dataset": f"folder {path.resolve().name}", "from": place}
         fingerprints = {name: fingerprint(samples, "") for name, samples in domains.items()}
+        scorer = partial(folder_scorer, workspace, place, domains, Path(decoded))
+        if isinstance(run, Path):
+            return score_file(workspace, run, REVISION, settings, fingerprints, scorer(keep_all))
+        score = scorer(partial(_unseen, workspace, run))
         job = _job(workspace, run, settings, fingerprints, score, sum(map(len, domains.values())))
         evaluation = _run_on_other_data(job, run)
     mark_folder_version(workspace, place, fingerprints)
@@ -197,7 +191,7 @@ def _job(
             **RUN.summary(trained),
         }
         summary: EvaluationSummary = {"irregularities": [], "notes": [], "scores": [], "run": copy}
-        summary["findings"] = _findings(training) if (training := training_data(workspace, run)) else {}
+        summary["findings"] = findings(training) if (training := training_data(workspace, run)) else {}
         with inferring():
             score(draft, model, summary)
         return summary
@@ -215,7 +209,7 @@ def _job(
 def _unseen(
     workspace: Workspace,
     run: Input,
-    summary: EvaluationSummary,
+    summary: Scores,
     targets: Sequence[Target],
     dataset: Dataset | None = None,
 ) -> Sequence[Target]:
@@ -226,31 +220,6 @@ def _unseen(
         notes = [f"The run's data is not under {workspace.root}, so these images were not checked for copies of it."]
     summary["notes"] += notes
     return targets
-
-
-def _score_classes(
-    workspace: Workspace, draft: Draft, model: Model, summary: EvaluationSummary, targets: Sequence[Target]
-) -> None:
-    known, notes = known_parts(targets, model.network.blueprint.classes)
-    summary["notes"] += notes
-    summary["scores"] = score_targets(draft, model.network, [cached(workspace, model.network, one) for one in known])
-
-
-def _findings(dataset: Dataset) -> dict[str, list[str]]:
-    return {dataset.name: DATA.summary(dataset.artifact)["findings"]}
-
-
-def _check_decoding(decoding: Decoding, dataset: Dataset) -> list[str]:
-    """Refuses data that shows the model another part of each image than `predict` would."""
-    fit, (height, width), size = dataset.fit, dataset.size, format_size(decoding.size)
-    fix = f"Prepare it with --size {size} --set fit={decoding.fit}, or score its files with --from."
-    same_shape = height * decoding.size[1] == width * decoding.size[0]
-    stored = f"{dataset.name} was prepared at {format_size(dataset.size)} px with fit={fit}"
-    if fit != decoding.fit or (fit != "stretch" and not same_shape):
-        raise UserError(f"{stored}, and the model's images at {size} px with fit={decoding.fit}. {fix}")
-    if (height, width) != decoding.size:
-        return [f"{stored}, so its images were resized again, and `predict` may answer differently. {fix}"]
-    return []
 
 
 def _summarise(evaluation: Artifact) -> None:

@@ -13,7 +13,8 @@ from torch.nn import functional as F
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
-from sdg.artifacts.kinds import DRIFT, MODEL, PREDICTIONS, TO_LABEL, TO_LABEL_SHEET, DomainDrift, DriftSummary
+from sdg.artifacts.files import file_digest
+from sdg.artifacts.kinds import DRIFT, PREDICTIONS, TO_LABEL, TO_LABEL_SHEET, DomainDrift, DriftSummary
 from sdg.artifacts.manifest import Recipe
 from sdg.core.data.bank import Rows
 from sdg.core.networks.familiarity import UNUSUAL
@@ -26,7 +27,7 @@ from sdg.display.spreadsheet import to_csv
 from sdg.display.text import printable
 from sdg.errors import UserError
 from sdg.jobs.job import Job, Workspace
-from sdg.models.file import inferring
+from sdg.models.file import inferring, model_of
 from sdg.models.predictor import Model
 from sdg.stages.evaluate.folder import contrast_notes, decode_targets
 from sdg.stages.evaluate.targets import Target, cached
@@ -44,12 +45,15 @@ class Survey(NamedTuple):
     drift: DomainDrift
 
 
-def measure_drift(workspace: Workspace, run: Artifact, path: Path, samples: list[Sample], scratch: Path) -> Artifact:
+def measure_drift(
+    workspace: Workspace, run: Artifact | Path, path: Path, samples: list[Sample], scratch: Path
+) -> Artifact:
+    """`run` may be a model file on its own."""
     domains = by_domain(samples)
 
     @inferring()
     def make(draft: Draft) -> DriftSummary:
-        model = Model(run.file(MODEL), workspace.device).fused()
+        model = Model(model_of(run), workspace.device).fused()
         if model.task != "classification":
             raise UserError("--from is for classifiers. `sdg predict` gives these images' depth.")
         targets = [cached(workspace, model.network, target) for target in decode_targets(model, domains, scratch)]
@@ -59,8 +63,11 @@ def measure_drift(workspace: Workspace, run: Artifact, path: Path, samples: list
         return {"domains": drifts, "notes": contrast_notes(model, domains)}
 
     fingerprints = {name: fingerprint(part, "") for name, part in domains.items()}
-    recipe = Recipe(DRIFT.name, REVISION, {}, fingerprints, {"run": run.id})
-    return Job(workspace, recipe, (run.settings["dataset"], path.resolve().name), make).run()
+    if isinstance(run, Path):
+        name, recipe = run.stem, Recipe(DRIFT.name, REVISION, {"model": file_digest(run)}, fingerprints)
+    else:
+        name, recipe = run.settings["dataset"], Recipe(DRIFT.name, REVISION, {}, fingerprints, {"run": run.id})
+    return Job(workspace, recipe, (name, path.resolve().name), make).run()
 
 
 def summarise_drift(artifact: Artifact) -> None:
