@@ -156,11 +156,20 @@ def predict(
     return frame
 
 
-def export(run: StrPath, format: str = "onnx", output: StrPath | None = None, *, root: StrPath | None = None) -> Path:
-    """Write a model, with its preprocessing and class names, as one checked ONNX file."""
-    from sdg.stages.export import export
+def export(
+    run: StrPath,
+    format: str = "onnx",
+    output: StrPath | None = None,
+    *,
+    portable: bool = False,
+    int8: bool = False,
+    path: StrPath | None = None,
+    root: StrPath | None = None,
+) -> Path:
+    """Write a model as one checked ONNX file. `path` has images for `int8`, in place of the run's held-out ones."""
+    from sdg.stages.export.command import export
 
-    return export(_workspace(root), run, format, output)
+    return export(_workspace(root), run, format, output, portable, int8, path)
 
 
 def sweep(

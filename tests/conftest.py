@@ -12,6 +12,8 @@ from tests.support import Result, write_images
 # The suite runs one process per core, and tiny tensors gain nothing from threads.
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
+# Both runtimes would report their use over the network, and read these when they are imported.
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def pytest_runtest_setup(item):

@@ -63,10 +63,18 @@ def export(
     output: Annotated[
         Path | None, Option(metavar="FILE", help="The file to write. [default: in exports under the root]")
     ] = None,
+    portable: Annotated[
+        bool, Option("--portable", help="One image of a fixed size, and numbers only: for OpenCV and converters.")
+    ] = False,
+    int8: Annotated[bool, Option("--int8", help="A quarter of the size. Refused if it costs accuracy.")] = False,
+    path: Annotated[
+        Path | None,
+        Option("--from", metavar="PATH", help="Images to check --int8 on. [default: the run's held-out images]"),
+    ] = None,
     root: o.Root = None,
 ) -> None:
     """Write a model and its preprocessing as one ONNX file."""
     from sdg.jobs.job import Workspace
-    from sdg.stages.export import export
+    from sdg.stages.export.command import export
 
-    show(export(Workspace(root), run, format, output))
+    show(export(Workspace(root), run, format, output, portable, int8, path))

@@ -11,7 +11,7 @@ from PIL import Image
 
 import sdg as api
 from sdg.display.sheets import sheet
-from sdg.stages import export
+from sdg.stages.export import command as export
 from tests import records
 from tests.support import draw, untrained
 
@@ -165,8 +165,7 @@ def test_exports_do_not_collide_and_replace_only_exports(sdg, record, monkeypatc
         untrained(model)
     first = api.export(models[0])
     graph = onnx.load(first)
-    monkeypatch.setattr(export, "_graph", lambda _: graph)  # tracing takes seconds
-    monkeypatch.setattr(export, "_check", lambda *_: 0)
+    monkeypatch.setattr(export, "_checked_graph", lambda *_: graph.SerializeToString())  # tracing takes seconds
     assert api.export(models[0]) == first != api.export(models[1])
 
     foreign = onnx.helper.make_model(graph.graph, producer_name="pytorch").SerializeToString()

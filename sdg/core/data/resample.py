@@ -1,6 +1,7 @@
 """The decoder's resizing as tensor operations, for an exported graph that takes images of any size.
 
 Bilinear resampling is a matrix on each side of the image. Sizes are held in tensors, so none is fixed by tracing.
+Sizes and positions stay integers, since a runtime may compute floats in bf16, which cannot count past 256.
 """
 
 import torch
@@ -11,16 +12,19 @@ PADDING = 128
 
 def resample(images: Tensor, size: tuple[int, int], fit: str = "stretch", whole_levels: bool = True) -> Tensor:
     """Floats (B, 3, H, W) in [0, 255] as (B, 3, *size), rounded after each side as Pillow does if `whole_levels`."""
-    # The far edge of every row and column. The last of each is the image's height or width.
-    rows, columns = (torch.ones_like(line).cumsum(0) for line in (images[0, 0, :, 0], images[0, 0, 0, :]))
-    have, want = torch.stack([rows[-1], columns[-1]]), images.new_tensor(size)
-    read, written = have, want
-    if fit == "crop":
-        read = want * (have / want).amin(0)
-    elif fit == "pad":
-        written = (have * want.flip(0) / have.flip(0)).round().minimum(want).clamp_min(1)
+    rows, columns = torch.arange(images.shape[2]), torch.arange(images.shape[3])
+    have, want = torch.stack([rows[-1], columns[-1]]) + 1, torch.tensor(size)
+    # On each axis, `covered` pixels of the result show the image, and `read` pixels become `written` ones.
+    covered = want
+    if fit == "pad":
+        covered = _rounded_ratio(have * want.flip(0), have.flip(0)).minimum(want).clamp_min(1)
+    read, written = have, covered
+    if fit == "crop":  # both axes take the scale of the one that is shown whole
+        is_whole = have * want.flip(0) <= have.flip(0) * want
+        read, written = have.where(is_whole, have.flip(0)), want.where(is_whole, want.flip(0))
     down, across = (
-        _weights(edges, size[axis], read[axis], written[axis]) for axis, edges in enumerate((rows, columns))
+        _weights(pixels, size[axis], covered[axis], read[axis], written[axis], images.dtype)
+        for axis, pixels in enumerate((rows, columns))
     )
 
     def rounded(levels: Tensor) -> Tensor:
@@ -29,11 +33,18 @@ def resample(images: Tensor, size: tuple[int, int], fit: str = "stretch", whole_
     return rounded(down @ rounded((images - PADDING) @ across.T)) + PADDING
 
 
-def _weights(edges: Tensor, length: int, read: Tensor, written: Tensor) -> Tensor:
-    """(length, len(edges)): the middle `read` pixels of a line become the middle `written`, and the rest are zero."""
-    step = read / written
-    positions = torch.arange(length) + 0.5 - ((length - written) / 2).round()
-    centres = (edges[-1] - read) / 2 + positions * step
-    weights = (1 - (edges - 0.5 - centres[:, None]).abs() / step.clamp_min(1)).clamp_min(0)
-    inside = (positions > 0) & (positions < written)
-    return weights / weights.sum(1, keepdim=True).clamp_min(1e-6) * inside[:, None]
+def _weights(pixels: Tensor, length: int, covered: Tensor, read: Tensor, written: Tensor, dtype: torch.dtype) -> Tensor:
+    """(length, len(pixels)), in which all but the middle `covered` rows are zero."""
+    positions = torch.arange(length) - _rounded_ratio(length - covered, torch.tensor(2))
+    # Each centre's offset from the middle of its line, in a unit of which a pixel of the image has 2 × `written`.
+    sources, targets = (2 * pixels - pixels[-1]) * written, (2 * positions + 1 - covered) * read
+    reach = 2 * read.maximum(written)
+    weights = (reach - (sources - targets[:, None]).abs()).clamp_min(0).to(dtype) / reach.to(dtype)
+    inside = (positions >= 0) & (positions < covered)
+    return weights / weights.sum(1, keepdim=True).clamp_min(1e-3) * inside[:, None]
+
+
+def _rounded_ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
+    """Halves go to the even number, as with Python's `round`."""
+    whole = numerator // denominator
+    return whole + (2 * (numerator - whole * denominator) + whole % 2 > denominator)
