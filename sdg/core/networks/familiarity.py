@@ -63,10 +63,14 @@ class Familiarity(nn.Module):
 
     def forward(self, logits: Tensor, features: Tensor) -> Tensor:
         """Log probabilities, which move towards equal ones as familiarity falls."""
+        share = self.share(features)
+        return (share * logits.float().softmax(1) + (1 - share) / logits.shape[1]).log()
+
+    def share(self, features: Tensor) -> Tensor:
+        """(B, 1): how much of each image's probability follows its logits."""
         ramps = (self._cosines(features) - self.floors) / (self.ceilings - self.floors)
         # Just under 1 at most, so that no probability is zero.
-        share = ramps.amax(1, keepdim=True).clamp(LEAST, 1 - 1e-6)
-        return (share * logits.float().softmax(1) + (1 - share) / logits.shape[1]).log()
+        return ramps.amax(1, keepdim=True).clamp(LEAST, 1 - 1e-6)
 
     def is_unusual(self, features: Tensor) -> Tensor:
         """True of about `UNUSUAL` of the images that are like the training images."""

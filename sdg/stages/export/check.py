@@ -1,14 +1,17 @@
 """Whether an exported graph answers as `predict` does."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from sdg.core.data.bank import to_float, to_pixels
-from sdg.core.networks.familiarity import LEAST
 from sdg.datasets.decode import Pixels
 from sdg.errors import SdgError
+from sdg.models.file import inferring
+from sdg.models.predictor import Model
 from sdg.stages.export.runtime import Session, inputs_for
 
 # Of a probability, or relative to a depth. After resizing, a few pixels are one level away from Pillow's.
@@ -34,12 +37,12 @@ def _batches(session: Session, real: Pixels | None) -> Iterator[Pixels]:
     """Where the graph allows it, of other counts and sizes than the one that was traced."""
     height, width = size = session.model.decoding.size
     patches = torch.randint(256, (3, 9, 9, 3), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
-    for images in [patches] if real is None else [patches, torch.from_numpy(real[:3])]:
-        if session.portable:
-            yield from to_pixels(to_float(images, size))[:, None]
-            continue
-        for count, other in ((3, size), (1, (2 * height + 5, width + 9)), (2, (height - 3, 2 * width))):
-            yield to_pixels(to_float(images[-count:], other))
+    unresized = to_pixels(to_float(patches, size))
+    for pixels in [unresized] if real is None else [unresized, real[:4]]:
+        yield from pixels[:, None] if session.portable else [pixels]
+    if not session.portable:
+        yield to_pixels(to_float(patches[:1], (2 * height + 5, width + 9)))
+        yield to_pixels(to_float(patches[1:], (height - 3, 2 * width)))
 
 
 def _difference(session: Session, pixels: Pixels) -> float:
@@ -53,7 +56,13 @@ def _difference(session: Session, pixels: Pixels) -> float:
     if answers and list(answers[0]) != [model.classes[number] for number in values.argmax(1)]:
         return 1.0
     expected = np.array([[one.top[name] for name in model.classes] for one in predictions])
-    # Most of an unfamiliar image's probability is shared out equally, which shrinks errors. So each is taken as a
-    # part of what is not shared.
-    unshared = (1 - len(model.classes) * expected.min(1, keepdims=True)).clip(LEAST)
-    return float((np.abs(values - expected) / unshared).max())
+    return float((np.abs(values - expected) / _shares(model, given)).max())
+
+
+@inferring()
+def _shares(model: Model, images: NDArray[Any]) -> NDArray[np.float32] | float:
+    """The part of each probability that follows the logits. Made-up images keep little, which would hide errors."""
+    if not (familiarity := model.network.familiarity):
+        return 1.0
+    pixels = torch.tensor(np.array([pixels for _, pixels in model.decoded(images)]))
+    return familiarity.share(model.network.features(to_float(pixels, model.size))).numpy()

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
-from onnxscript import opset18 as op
 from torch import Tensor, nn
 
 from sdg.core.data.resample import resample
@@ -17,8 +16,8 @@ from sdg.core.networks.frozen import FrozenNetwork
 from sdg.datasets.value_range import NO_DATA
 from sdg.models.predictor import Model
 from sdg.settings import format_size
+from sdg.stages.export.operators import OPSET, TRANSLATIONS, fold_split_weights
 
-OPSET = 18
 BACKBONE = "backbone/"  # starts the names of the nodes that are not resizing, the head or familiarity
 
 
@@ -92,7 +91,8 @@ def _traced(
     module: FromPixels | Portable, example: Tensor, input_name: str, output_names: list[str], free_axes: dict[int, str]
 ) -> ModelProto:
     # The exporter reports on its own internals. Whether the result is right is settled by running it.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             module.eval(),
@@ -101,10 +101,11 @@ def _traced(
             output_names=output_names,
             dynamic_shapes=(free_axes,),
             opset_version=OPSET,
-            custom_translation_table={torch.ops.aten.hardsigmoid.default: _hard_sigmoid},
+            custom_translation_table=TRANSLATIONS,
             verbose=False,
         )
-    assert program
+        assert program
+        fold_split_weights(program)
     proto = program.model_proto
     for node in proto.graph.node:
         if _is_in_backbone(node):
@@ -113,11 +114,6 @@ def _traced(
     facts = metadata(module.model).items()
     helper.set_model_props(proto, {key: value if isinstance(value, str) else json.dumps(value) for key, value in facts})
     return proto
-
-
-def _hard_sigmoid(values: Any) -> Any:
-    """Written out, because OpenCV takes any HardSigmoid before a Mul for a HardSwish, which ruins MobileNetV3."""
-    return op.Clip(op.Add(op.Mul(values, 1 / 6), 0.5), 0.0, 1.0)
 
 
 def _is_in_backbone(node: NodeProto) -> bool:
