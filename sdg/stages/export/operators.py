@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from onnxscript import ir
-from onnxscript import opset18 as op
+from onnxscript import ir, opset18
 
-OPSET = op.version
+op: Any = opset18  # its annotations leave out plain numbers, which it takes
+OPSET = opset18.version
 
 
 def _hard_sigmoid(values: Any) -> Any:
@@ -29,7 +29,7 @@ TRANSLATIONS: dict[Any, Any] = {torch.ops.aten.hardsigmoid.default: _hard_sigmoi
 
 def fold_split_weights(program: torch.onnx.ONNXProgram) -> None:
     """CLIP's attention splits its weights as it runs. OpenCV and the quantizer need each part as a constant."""
-    graph = program.model.graph
+    graph: Any = program.model.graph
     for node in list(graph):
         whole = node.inputs[0] if node.op_type == "Split" else None
         if whole is None or whole.const_value is None:
