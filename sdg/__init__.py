@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sdg.api import (
+    distil,
     evaluate,
     export,
     invert_features,
@@ -40,6 +41,7 @@ __all__ = [
     "Prediction",
     "SdgError",
     "UserError",
+    "distil",
     "evaluate",
     "export",
     "invert_features",

@@ -76,6 +76,22 @@ def train(
     return train(_workspace(root, device, max_minutes), _values(config, settings))
 
 
+def distil(
+    run: StrPath,
+    path: StrPath | None = None,
+    *,
+    config: StrPath | None = None,
+    root: StrPath | None = None,
+    device: str | None = None,
+    max_minutes: float | None = None,
+    **settings: Any,
+) -> Artifact:
+    """Teach a small `backbone` from a run, on its source images and on any unlabelled ones at `path`."""
+    from sdg.stages.distil.command import distil
+
+    return distil(_workspace(root, device, max_minutes), run, path, _values(config, settings))
+
+
 def evaluate(
     run: StrPath,
     dataset: StrPath | None = None,

@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 import torch
 
+from sdg.artifacts.files import value_digest
 from sdg.core.methods import find_method, method_names
 from sdg.core.search.gumbel import GumbelSearch
 from sdg.core.search.trials import Trial
+from sdg.core.student import Student
 from sdg.core.translation.gan import Gan
 from sdg.datasets.prepared import Dataset, Domain
 from sdg.jobs.job import Workspace
@@ -50,6 +52,8 @@ def recipe_id(name):
         return plan_translators(workspace, values | {"translator": name})[0].id
     if issubclass(learner, Trial | GumbelSearch):
         return plan_search(workspace, values | {"strategy": "trials" if learner is Trial else "gumbel"}).id
+    if learner is Student:  # whose real id needs a finished teacher
+        return value_digest(Student.Settings.parse({}, Student.defaults((64, 64))).dump())[:10]
     [method] = (method for method in method_names() if find_method(method) is learner)
     cut = {"cut": "layer2"} if method == "stydesty" else {}
     return plan_training(workspace, values | {"method": method} | cut, NoTranslators()).id

@@ -5,6 +5,7 @@ import torch
 from sdg.core.methods import find_method, method_names
 from sdg.core.search.gumbel import CoarseToFineSearch, GumbelSearch
 from sdg.core.search.trials import Trial
+from sdg.core.student import Student
 from sdg.core.translation.cyclegan import CycleGan
 from sdg.core.translation.gan import Gan
 from sdg.core.translation.stargan import StarGan
@@ -29,6 +30,7 @@ LEARNERS = {name: (find_method(name), SETTINGS.get(name, {})) for name in method
     "stydesty-dcgan": (find_method("stydesty"), {"cut": "pool1", "stylizer": "dcgan", "head_steps": 1}),
     "erm-depth": (find_method("erm"), {"backbone": "unet-small", "size": 32, "crop": 0.8}),
     "shapemix-anchored": (find_method("shapemix"), {"weights": "pretrained", "translations": 0.5, "batch_size": 8}),
+    "distil": (Student, {}),
     "trial": (Trial, {"cut": "pool1", "steps": 4}),
     "search": (GumbelSearch, {"candidates": "conv1,pool1", "patience": 1}),
     "coarse-to-fine": (CoarseToFineSearch, {"candidates": "conv1,relu1,pool1,conv2", "patience": 1}),

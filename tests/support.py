@@ -57,6 +57,25 @@ def write_images(root, domains=tuple(STYLES), classes=CLASSES, count=8, seed=0):
     return root
 
 
+def write_marks(folder, mark):
+    """Noisy grey images of two classes, which `mark(pixels, class)` tells apart."""
+    random = np.random.default_rng(0)
+    for number in range(60):
+        pixels = random.normal(128, 15, (6, 6, 1)).repeat(4, 0).repeat(4, 1) + np.zeros(3)
+        mark(pixels, number % 2)
+        (folder / f"kind{number % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"kind{number % 2}" / f"{number}.png")
+    return folder
+
+
+def on_one_side(pixels, kind):
+    pixels[:, 12 * kind : 12 * kind + 12] += 50
+
+
+def in_one_colour(pixels, kind):
+    pixels[..., kind] += 40
+
+
 def make_sources(domains=1, count=60, side=24, device="cpu"):
     """Source domains in memory, with every fifth image held out."""
     random, rows = np.random.default_rng(0), np.arange(domains * count)

@@ -80,17 +80,26 @@ class TranslatorSummary(TypedDict):
     first_cycle_error: NotRequired[float]  # before training
 
 
+class Teaching(TypedDict):
+    """Of a student, and of every model that is made from one."""
+
+    teachers: list[str]  # each one's backbone and method, the nearest first
+    unlabelled: dict[str, int]  # the id of each set of unlabelled images that it has seen, and their count
+
+
 class RunSummary(TypedDict):
     validation: dict[str, float]  # scores on held-out source images
     temperature: float
     cut: str | None
     departures: dict[str, Any]  # the settings that are not at their defaults
-    input_settings: dict[str, dict[str, Any]]  # of its `search` and its `translations`
+    input_settings: dict[str, dict[str, Any]]  # of its `search`, its `translations` or its `teacher`
     tied_cuts: NotRequired[list[str]]  # of its search
     translator_flags: NotRequired[list[str]]
+    teaching: NotRequired[Teaching]
+    changing_labels: NotRequired[list[str]]  # the views that were found to, by a probe or by a student's teacher
     # Of a probe:
     choices: NotRequired[dict[str, Any]]  # its `shrinkage`, `trust` and `views`
-    reasons: NotRequired[list[str]]  # for those, and for its backbone
+    reasons: NotRequired[list[str]]  # for those, and for its backbone. A student has its findings here
     # What reports need to know of the method, which they cannot import:
     needs_cut: NotRequired[bool]
     featured: NotRequired[bool]
@@ -140,6 +149,7 @@ class DriftSummary(TypedDict):
 
 
 DATA = Kind[DataSummary]("data", (AUDIT, CONTACT_SHEET), r"domain\d+-(names\.json|(index|\d+|truth-\d+)\.safetensors)")
+UNLABELLED_IMAGES = Kind[DataSummary]("unlabelled", numbered_files=DATA.numbered_files)  # that a student was given
 SEARCH = Kind[SearchSummary]("search", (LOG, TRIALS, CUTS_CHART))
 TRANSLATOR = Kind[TranslatorSummary]("translator", (LOG, GENERATORS, SAMPLES))
 TRANSLATIONS = Kind[NoSummary]("translations", numbered_files=r"from\d+-to\d+-\d+\.safetensors")
@@ -152,6 +162,7 @@ INVERSION = Kind[NoSummary]("inversion", (DECODED_FEATURES,))
 
 _ALL: list[Kind[Any]] = [
     DATA,
+    UNLABELLED_IMAGES,
     SEARCH,
     TRANSLATOR,
     TRANSLATIONS,

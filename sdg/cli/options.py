@@ -26,6 +26,7 @@ Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any setting in `sdg list settings`. Repeatable.")
 ]
 MaxMinutes = Annotated[float | None, Option(min=0, help="Save and exit with status 75 after this long.")]
+DryRun = Annotated[bool, Option("--dry-run", help="List the work and estimate its time.")]
 From = Annotated[Path | None, Option("--from", metavar="PATH", help="A folder, archive, CSV, list or parquet file.")]
 Lists = Annotated[Path | None, Option(metavar="FOLDER", help="Published split lists, such as photo_train_kfold.txt.")]
 

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -103,6 +104,36 @@ def train(
 
 
 @commands.command()
+def distil(
+    run: Annotated[str, Argument(metavar="RUN", help="The teacher, a trained classifier: its folder or its id.")],
+    backbone: o.Backbone = None,
+    path: Annotated[
+        Path | None, Option("--from", metavar="PATH", help="Unlabelled images from where the model will work.")
+    ] = None,
+    seed: o.Seed = None,
+    steps: o.Steps = None,
+    batch_size: o.BatchSize = None,
+    config: o.Config = None,
+    assignments: o.Assignments = None,
+    dry_run: o.DryRun = False,
+    device: o.Device = None,
+    max_minutes: o.MaxMinutes = None,
+    root: o.Root = None,
+) -> None:
+    """Teach a small network from a trained classifier."""
+    from sdg.jobs.config import gather
+    from sdg.jobs.job import Workspace
+    from sdg.stages.distil.command import describe_work, distil
+
+    values = gather(config, assignments or (), backbone=backbone, seed=seed, steps=steps, batch_size=batch_size)
+    workspace = Workspace(root, device, max_minutes)
+    if dry_run:
+        show(describe_work(workspace, run, path, values))
+    else:
+        _print_folders([distil(workspace, run, path, values)])
+
+
+@commands.command()
 def sweep(
     preset: Annotated[str, Argument(metavar="PRESET|FILE", help="One of `sdg list presets`, or a YAML file.")],
     path: o.From = None,
@@ -113,7 +144,7 @@ def sweep(
     ] = None,
     method: Annotated[str | None, Option(metavar="NAMES", help="Only the runs of these methods.")] = None,
     assignments: o.Assignments = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="List the work and estimate its time.")] = False,
+    dry_run: o.DryRun = False,
     allow: Annotated[str, Option(metavar="FILE:CLASS,...", help="Python code that a dry run may run.")] = "",
     jobs: Annotated[int, Option(metavar="N", help="Jobs at a time on each GPU, or on the CPU.")] = 1,
     slurm: Annotated[bool, Option("--slurm", help="Submit the jobs to Slurm, as --set slurm.NAME=VALUE says.")] = False,

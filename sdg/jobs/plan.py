@@ -1,11 +1,12 @@
 """A method with its settings resolved and checked for some data. Every later step reads this, and parses nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
 from sdg.artifacts.draft import Draft
+from sdg.artifacts.kinds import Teaching
 from sdg.core.data.sources import Sources
 from sdg.core.engine.loop import Engine
 from sdg.core.method import Method, MethodSettings
@@ -16,6 +17,7 @@ from sdg.jobs.config import Values
 from sdg.jobs.methods import Own, load_backbone
 from sdg.jobs.request import Request
 from sdg.jobs.training_data import TrainingData
+from sdg.models.teaching import combined
 from sdg.models.weights import StartingWeights
 from sdg.settings import is_code
 
@@ -33,6 +35,11 @@ class Plan(Generic[S]):
     changed: Values  # the settings that were asked for and are not at their defaults
     weights: Mapping[str, StartingWeights]  # by the setting that names them
     own_backbone: Own | None = None
+
+    @property
+    def teaching(self) -> Teaching | None:
+        """What the starting weights bring."""
+        return combined(weights.teaching for weights in self.weights.values())
 
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, settings=type(self.settings).parse(self.settings.dump() | changes))
@@ -85,15 +92,24 @@ class Plan(Generic[S]):
         return self.data.estimate(self.name, self.settings, lambda sources: self.method(self.settings, sources, None))
 
 
-def make_plan(name: str, method: type[Method], schema: type[S], request: Request) -> Plan[S]:
-    """Later layers win: the schema's defaults, the backbone's, the method's, the data set's, and the request."""
+def make_plan(
+    name: str,
+    method: type[Method],
+    schema: type[S],
+    request: Request,
+    suiting: Callable[[Backbone], Values] | None = None,
+) -> Plan[S]:
+    """Later layers win: the schema's defaults, the backbone's, the method's, the data set's, and the request.
+
+    `suiting` gives defaults in place of the data set's.
+    """
     data, asked = request.data, request.settings
     # These two decide which defaults apply to the rest.
     first = MethodSettings.parse({key: asked[key] for key in ("backbone", "size") if key in asked}, data.defaults)
     own = load_backbone(first.backbone) if is_code(first.backbone) else None
     asked = {**asked, "backbone": own.name} if own else asked
     backbone = find_backbone(own.name if own else first.backbone)
-    layers = (backbone.defaults, method.defaults(first.size), data.defaults)
+    layers = (backbone.defaults, method.defaults(first.size), suiting(backbone) if suiting else data.defaults)
     settings, defaults = schema.parse(asked, *layers), schema.parse({}, *layers).dump()
     changed = {key: value for key, value in settings.dump().items() if (key, value) not in defaults.items()}
 

@@ -9,18 +9,24 @@ from sdg.core.data.batching import inference_batch_size
 from sdg.core.engine.device import select_device, synchronize, to_device
 from sdg.core.networks.architectures import build_network
 from sdg.core.networks.fusion import fuse
-from sdg.core.networks.network import Blueprint
+from sdg.core.networks.network import Blueprint, Network
 
 
 @cache
-@torch.inference_mode()
 def seconds_per_image(backbone: str, size: str, device_name: str | None) -> float:
     device = select_device(device_name)
     blueprint = Blueprint.parse({"backbone": backbone, "size": size, "classes": ("a", "b")})
     network = build_network(blueprint)
     to_device(network, device).eval()
     fuse(network)
-    images = torch.rand(inference_batch_size(blueprint.size, device, network), 3, *blueprint.size, device=device)
+    return inference_seconds(network)
+
+
+@torch.inference_mode()
+def inference_seconds(network: Network) -> float:
+    """For one image of a batch."""
+    size, device = network.blueprint.size, network.mean.device
+    images = torch.rand(inference_batch_size(size, device, network), 3, *size, device=device)
     for _ in range(2):  # the first pass warms up
         started = time.perf_counter()
         network(images)

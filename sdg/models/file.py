@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import RECIPE, Draft
-from sdg.artifacts.kinds import MODEL, RUN
+from sdg.artifacts.kinds import MODEL, RUN, Teaching
 from sdg.artifacts.manifest import MANIFEST
 from sdg.artifacts.store import Store, StrPath, is_artifact
 from sdg.artifacts.tensors import read_tensors, write_tensors
@@ -24,6 +24,7 @@ from sdg.core.networks.network import Blueprint, Network, Trained
 from sdg.datasets.prepared import Dataset
 from sdg.datasets.rescaled import range_of
 from sdg.errors import UserError
+from sdg.models.teaching import TEACHING
 
 _MATCH_VERSIONS = "Upgrade sdg, or install the versions of sdg and timm that its run's manifest records."
 
@@ -37,9 +38,11 @@ def read_state(path: Path) -> tuple[dict[str, Tensor], Any]:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}, metadata
 
 
-def write_model(draft: Draft, method: Method, dataset: Dataset, traced: Traced | None, temperature: float) -> None:
+def write_model(
+    draft: Draft, method: Method, dataset: Dataset, traced: Traced | None, temperature: float, teaching: Teaching | None
+) -> None:
     network = GraphNetwork(method.blueprint, *traced) if traced else method.network
-    save_model(draft.folder / MODEL, network, decoding_of(dataset, method.sources.names), temperature)
+    save_model(draft.folder / MODEL, network, decoding_of(dataset, method.sources.names), temperature, teaching)
 
 
 def decoding_of(dataset: Dataset, sources: Sequence[str]) -> dict[str, Any]:
@@ -49,9 +52,17 @@ def decoding_of(dataset: Dataset, sources: Sequence[str]) -> dict[str, Any]:
     return decoding
 
 
-def save_model(path: Path, network: Network, decoding: Mapping[str, Any], temperature: float = 1.0) -> None:
+def save_model(
+    path: Path,
+    network: Network,
+    decoding: Mapping[str, Any],
+    temperature: float = 1.0,
+    teaching: Teaching | None = None,
+) -> None:
     """`decoding` is the size, the fit and any range with which the training images were decoded."""
     metadata = {"blueprint": network.blueprint.dump(), "decoding": dict(decoding), "temperature": temperature}
+    if teaching:
+        metadata[TEACHING] = teaching
     if isinstance(network, GraphNetwork):
         write_state(path, network.weights.state_dict(), metadata | {"graph": network.graph})
     else:

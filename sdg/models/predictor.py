@@ -30,6 +30,7 @@ from sdg.display.progress import say
 from sdg.display.text import printable
 from sdg.errors import UserError
 from sdg.models.file import inferring, load_model
+from sdg.models.teaching import teaching_in
 from sdg.settings import Added, Settings, Size
 
 AnyImage = StrPath | Image.Image | NDArray[Any]
@@ -41,6 +42,10 @@ class Decoding(Settings):
     size: Size
     fit: Fit
     range: Added[WrittenRange | None] = None  # black and white in deep images; None for their type's full range
+
+    def shows_the_same_as(self, size: tuple[int, int], fit: Fit) -> bool:
+        """Whether images that were decoded in this other way show the same part of each file."""
+        return fit == self.fit and (fit == "stretch" or size[0] * self.size[1] == size[1] * self.size[0])
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class Model(nn.Module):
     def __init__(self, path: Path, device: str | None = None) -> None:
         super().__init__()
         self.network, decoding = load_model(path, select_device(device))
-        self.decoding = Decoding.parse(decoding)
+        self.decoding, self.teaching = Decoding.parse(decoding), teaching_in(path)
         self.classes, self.size = self.network.blueprint.classes, self.network.blueprint.size
         self.task = self.network.backbone.task
         self._batch_sizes: dict[torch.device, int] = {}

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from sdg.artifacts.files import file_digest, value_digest, write_atomically
-from sdg.artifacts.kinds import MODEL
+from sdg.artifacts.kinds import MODEL, Teaching
 from sdg.artifacts.store import Store, slug
 from sdg.artifacts.tensors import peek_metadata
 from sdg.core.networks.backbones.spec import Backbone
@@ -15,6 +15,7 @@ from sdg.datasets.hub import download
 from sdg.errors import UserError
 from sdg.models.checkpoint import read_state_dict
 from sdg.models.file import read_state
+from sdg.models.teaching import teaching_in
 
 PRETRAINED = "pretrained"
 BY_CONTENT = "sha256:"  # what the identity of a local file starts with
@@ -42,6 +43,10 @@ class StartingWeights:
                     f"{name}={setting} is not a file. Give a file, a run's folder, '{PRETRAINED}' or 'none'."
                 )
             self.identity = BY_CONTENT + file_digest(self.path)
+
+    @property
+    def teaching(self) -> Teaching | None:
+        return teaching_in(self.path) if self.path else None
 
     def load(self, store: Store, record: dict[str, Any]) -> dict[str, Tensor] | None:
         """A download's SHA-256 goes into the manifest's `record`, since the id has only its name."""

@@ -48,6 +48,12 @@ def test_every_kind_is_whole_and_listed(sdg, workspace, old):
     assert read_tensors(checkpoint)[1]["step"] == 1
 
 
+def test_a_run_can_teach(sdg, old):
+    teacher = old["scores"].recipe.inputs["run"]
+    student = sdg("distil", teacher, "--backbone lenet --steps 2 --batch-size 4").folder
+    assert "Taught by lenet" in sdg("evaluate", student).err
+
+
 def test_reports_give_the_stored_scores(sdg, old):
     stored = [score for name in ("scores", "proxy") for score in old[name].summary["scores"]]
     rows = csv.DictReader(io.StringIO(sdg("report --format csv").out))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import nn
 
 from sdg.core.data.bank import Batch, ImageBank, Rows
@@ -19,6 +20,10 @@ class Sources:
 
     def rows_of(self, domain: int, rows: Rows) -> Rows:
         return rows[self.bank.domains[rows] == domain]
+
+    def is_labelled(self, rows: Rows) -> NDArray[np.bool_]:
+        """Only a student's bank has other images, which it numbers as one more domain."""
+        return self.bank.domains[rows] < len(self.names)
 
     def validation_batches(self, network: nn.Module | None = None) -> list[Iterator[Batch]]:
         """One stream for each domain that has validation images."""

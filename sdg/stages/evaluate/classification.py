@@ -36,14 +36,16 @@ def targets_in(dataset: Dataset, domains: Sequence[str], network: Network) -> li
     return [prepared_target(dataset, [domain], network.blueprint.size, network.mean.device) for domain in domains]
 
 
-def score_targets(draft: Draft, network: Network, targets: Sequence[Target], review: bool = True) -> list[Measurement]:
+def score_targets(
+    draft: Draft, network: Network, targets: Sequence[Target], review: bool = True, findings: Sequence[str] = ()
+) -> list[Measurement]:
     truths = [_true_classes(network, target) for target in targets]
     shown = max(1, MISTAKES_SHOWN // len(targets))
     with track("scoring", sum(map(len, truths))) as advance:
         results = [_predict(network, *pair, shown, advance) for pair in zip(targets, truths, strict=True)]
     frame = pd.concat(part for part, _ in results)
     if review:
-        write_review(draft, frame, partial(_pixels_at, targets), "all the scored images")
+        write_review(draft, frame, partial(_pixels_at, targets), "all the scored images", findings)
     else:
         draft.write(PREDICTIONS, to_csv(frame))
 

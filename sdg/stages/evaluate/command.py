@@ -140,7 +140,7 @@ def _plan_proxy(workspace: Workspace, run: Input, dataset: Dataset) -> Job:
     def score(draft: Draft, model: Model, summary: Scores) -> None:
         draft.record["dataset"] = dataset.artifact.id
         summary["findings"] |= findings(dataset)
-        summary["scores"], summary["notes"] = score_proxy(draft, model.network, dataset, Artifact(run.folder))
+        summary["scores"], summary["notes"] = score_proxy(workspace, draft, model, dataset, Artifact(run.folder))
 
     sources = run.recipe.data
     held_out = sum(dataset.domains[name].images - dataset.domains[name].train for name in sources)

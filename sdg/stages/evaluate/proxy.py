@@ -12,15 +12,20 @@ from torch import Tensor, nn
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
 from sdg.artifacts.kinds import HELD_OUT_HEAD, RUN, Measurement
+from sdg.artifacts.store import Store
 from sdg.core.data.shifts import SHIFTS
 from sdg.core.methods import find_method, method_names
-from sdg.core.networks.network import Blueprint, Network
+from sdg.core.networks.network import Blueprint
 from sdg.core.probe.settings import FROZEN_METHODS
+from sdg.core.student import DISTIL
 from sdg.datasets.overlap import find_overlap
 from sdg.datasets.prepared import Dataset, Split, rows_in
 from sdg.datasets.rescaled import for_training
 from sdg.errors import UserError
 from sdg.models.file import read_state
+from sdg.models.predictor import Model
+from sdg.models.teaching import caveats
+from sdg.stages.evaluate.adapted import without_unlabelled
 from sdg.stages.evaluate.classification import score_targets
 from sdg.stages.evaluate.targets import Target, known_parts, prepared_target
 
@@ -40,10 +45,14 @@ class Shifted(Target):
         return (images if self.family == CLEAN else SHIFTS[self.family](images, random) for images in batches)
 
 
-def score_proxy(draft: Draft, network: Network, dataset: Dataset, run: Artifact) -> tuple[list[Measurement], list[str]]:
+def score_proxy(
+    store: Store, draft: Draft, model: Model, dataset: Dataset, run: Artifact
+) -> tuple[list[Measurement], list[str]]:
     """The accuracy under each family of shifts, and notes on what was left out."""
-    settings, reasons = run.settings, left_out(run.settings)
+    network, settings, reasons = model.network, run.settings, left_out(run.settings)
     held_out, notes = _held_out(dataset, settings["source"], network.blueprint)
+    [held_out], seen = without_unlabelled(store, model, [held_out])
+    notes += [*caveats(model.teaching), *seen]
     if HELD_OUT_HEAD in run.manifest.files:
         network.head.load_state_dict(read_state(run.file(HELD_OUT_HEAD))[0])
         notes.append("The model was fitted to the held-out images too, so they were scored by a head that was not.")
@@ -61,7 +70,7 @@ def score_proxy(draft: Draft, network: Network, dataset: Dataset, run: Artifact)
 
 def _trained_on(settings: Mapping[str, Any]) -> tuple[str, ...] | None:
     """None if that is not known, as for a user's own method, whose file need not be at hand."""
-    if (name := settings["method"]) in FROZEN_METHODS:
+    if (name := settings["method"]) in (*FROZEN_METHODS, DISTIL):
         return ()
     return find_method(name).shifts_trained_on(settings) if name in method_names() else None
 

@@ -11,7 +11,9 @@ from sdg.datasets.sample import Sample
 from sdg.errors import UserError
 from sdg.jobs.job import Workspace
 from sdg.models.predictor import Decoding, Model
+from sdg.models.teaching import caveats
 from sdg.settings import format_size
+from sdg.stages.evaluate.adapted import without_unlabelled
 from sdg.stages.evaluate.classification import score_targets, targets_in
 from sdg.stages.evaluate.depth import score_depth, scoring_protocol
 from sdg.stages.evaluate.folder import contrast_notes, decode_targets
@@ -63,19 +65,20 @@ def findings(dataset: Dataset) -> dict[str, list[str]]:
 def _score_classes(
     workspace: Workspace, draft: Draft, model: Model, summary: Scores, targets: Sequence[Target]
 ) -> None:
-    known, notes = known_parts(targets, model.network.blueprint.classes)
-    summary["notes"] += notes
-    summary["scores"] = score_targets(draft, model.network, [cached(workspace, model.network, one) for one in known])
+    targets, seen = without_unlabelled(workspace, model, targets)
+    targets, unknown = known_parts(targets, model.classes)
+    summary["notes"] += [*caveats(model.teaching), *seen, *unknown]
+    targets = [cached(workspace, model.network, target) for target in targets]
+    summary["scores"] = score_targets(draft, model.network, targets, findings=caveats(model.teaching))
 
 
 def _check_decoding(decoding: Decoding, dataset: Dataset) -> list[str]:
     """Refuses data that shows the model another part of each image than `predict` would."""
-    fit, (height, width), size = dataset.fit, dataset.size, format_size(decoding.size)
+    fit, size = dataset.fit, format_size(decoding.size)
     fix = f"Prepare it with --size {size} --set fit={decoding.fit}, or score its files with --from."
-    same_shape = height * decoding.size[1] == width * decoding.size[0]
     stored = f"{dataset.name} was prepared at {format_size(dataset.size)} px with fit={fit}"
-    if fit != decoding.fit or (fit != "stretch" and not same_shape):
+    if not decoding.shows_the_same_as(dataset.size, fit):
         raise UserError(f"{stored}, and the model's images at {size} px with fit={decoding.fit}. {fix}")
-    if (height, width) != decoding.size:
+    if dataset.size != decoding.size:
         return [f"{stored}, so its images were resized again, and `predict` may answer differently. {fix}"]
     return []

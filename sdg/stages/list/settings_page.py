@@ -15,6 +15,7 @@ from sdg.core.probe.settings import FROZEN_METHODS
 from sdg.core.search.gumbel import GumbelSearch
 from sdg.core.search.settings import SearchSettings
 from sdg.core.search.trials import Trial
+from sdg.core.student import Student, StudentSettings
 from sdg.core.translation.gan import Gan, GanSettings
 from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.settings import DataSettings
@@ -72,7 +73,7 @@ def page() -> str:
     commands, small = _commands(), _method(GumbelSearch).cases
     topics = {
         "prepare-data": commands["prepare-data"],
-        "All training": Topic(EngineSettings, "For `train`, `nas-search` and `train-cyclegan`."),
+        "All training": Topic(EngineSettings, "For `train`, `distil`, `nas-search` and `train-cyclegan`."),
         "train": commands["train"],
         "Stylizers": Topic(StylizationSettings, "For the methods that train a stylizer.", cases=small),
         "Searches": Topic(SearchSettings, "For both strategies of `nas-search`.", cases=small),
@@ -82,6 +83,7 @@ def page() -> str:
         **{name: find_topic(name) for name in method_names()},
         "zero-shot": commands["zero-shot"],
         "probe": commands["probe"],
+        "distil": commands["distil"],
         "sweep": commands["sweep"],
         "An experiment": Topic(Experiment, "The keys of each entry of a sweep's `experiments`."),
         "A range": Topic(Range, "Each entry of an experiment's `random` has one of these keys."),
@@ -108,6 +110,7 @@ def _commands() -> dict[str, Topic]:
     )
     # A scale that names no steps counts epochs.
     unchanged = {name: GanSettings.model_fields[name].default for name in usual} | {"steps": "see `epochs`"}
+    following_the_data = {"size": "at most 128", "steps": "by the number of images"}
     return {
         "prepare-data": Topic(DataSettings),
         "nas-search": _method(Trial),
@@ -115,6 +118,7 @@ def _commands() -> dict[str, Topic]:
         "train-cyclegan": Topic(GanSettings, "", usual, {case: unchanged | values for case, values in others}),
         "train": Topic(MethodSettings, "For every method but `probe` and `zero-shot`."),
         **{name: Topic(schema, schema.__doc__ or "") for name, schema in FROZEN_METHODS.items()},
+        "distil": Topic(StudentSettings, "", {**Student.defaults((224, 224)), **following_the_data}),
         "sweep": Topic(Preset, "The keys of a sweep file."),
         "slurm": Topic(SlurmSettings, "What each job of `sweep --slurm` asks for, given as `--set slurm.NAME=VALUE`."),
     }

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from sdg.display.text import natural_order
 from sdg.stages.report.labels import label, named_settings
 from sdg.stages.report.published import PublishedColumn, published_columns
-from sdg.stages.report.scores import ACCURACY, CLEAN, CONTROLS, DEPTH_METRICS, IN_DOMAIN, PROXY, Cell, Score
+from sdg.stages.report.scores import ACCURACY, ADAPTATION, CLEAN, CONTROLS, DEPTH_METRICS, IN_DOMAIN, PROXY, Cell, Score
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -73,6 +73,8 @@ class Comparison:
         protocol = "single-source" if count == 1 else self.protocol
         protocol = protocol if protocol in ("single-source", "leave-one-out") else f"{count} sources"
         marks = ["non-standard data"] if self.irregularities else []
+        if self.scores[0].adapted:
+            marks.append("adapted to unlabelled images")
         if not self.is_current:
             marks.append("earlier data")
         measure = MEASURE_NAMES.get(self.measure, self.measure)
@@ -95,7 +97,9 @@ class Comparison:
     @cached_property
     def benchmark(self) -> list[PublishedColumn]:
         """What the papers print for this data and these sources, whatever the method and backbone."""
-        scored = {(score.source, score.metric) for score in self.scores if score.protocol != IN_DOMAIN}
+        scored = {
+            (score.source, score.metric) for score in self.scores if score.protocol not in (IN_DOMAIN, ADAPTATION)
+        }
         return [
             column
             for column in published_columns()
@@ -158,7 +162,7 @@ def _key(score: Score) -> tuple[Any, ...]:
     # Folds belong together only if they divide the same domains.
     domains = tuple(sorted([*sources, score.target])) if score.protocol == "leave-one-out" else ()
     backbone = score.backbone if score.is_benchmark else ""  # on their own data, users choose among backbones too
-    data = (score.dataset, score.trained["settings"]["dataset"], backbone, len(sources))
+    data = (score.dataset, score.trained["settings"]["dataset"], backbone, len(sources), score.adapted)
     return not score.current, *data, score.metric == PROXY, score.protocol, domains, _measure(score), score.scoring
 
 

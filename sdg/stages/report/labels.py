@@ -29,6 +29,8 @@ def defining_settings(score: Score) -> dict[str, Any]:
         if TUNED in (name, value):
             return name == TUNED
         match name:
+            case "teacher" | "adapted":
+                return True
             case "cut":
                 return bool(value) and not always_has_cut(score.trained)
             case "selection":

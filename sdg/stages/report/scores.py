@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 PUBLIC_COLUMNS = [
     *("dataset", "method", "backbone", "source", "target", "seed", "metric", "value", "n"),
     *("protocol", "selection", "cut", "variant", "run", "evaluation", "scoring", "irregularities", "tuned"),
-    "current",
+    *("current", "teacher", "adapted"),
 ]
 ACCURACY, PROXY = "accuracy", "proxy_accuracy"
 IN_DOMAIN = "test-split"  # the protocol of scores on the sources' own test splits
+ADAPTATION = "adaptation"  # the protocol of a model that has seen unlabelled images
 CONTROLS = ("zero-shot", "probe", "erm")  # the methods that every other is compared with, the plainest first
 CLEAN = "clean"  # the proxy's target that has no shift
 TUNED = "tuned"  # stands in a configuration for each value that was chosen on source validation
@@ -64,6 +65,14 @@ class Score:
     @property
     def trained(self) -> ScoredRun:
         return EVALUATION.summary(self.evaluation)["run"]
+
+    @property
+    def teacher(self) -> str:
+        return self.configuration.get("teacher", "")
+
+    @property
+    def adapted(self) -> bool:
+        return "adapted" in self.configuration
 
     @property
     def is_benchmark(self) -> bool:
@@ -155,9 +164,12 @@ def _scoring(depth: dict[str, Any], target: str) -> str:
 
 
 def _protocol(evaluation: Artifact) -> str:
-    settings = EVALUATION.summary(evaluation)["run"]["settings"]
+    run = EVALUATION.summary(evaluation)["run"]
+    settings = run["settings"]
     if evaluation.settings.get(TEST_SPLIT):
         return IN_DOMAIN
+    if "adapted" in _teaching(run):
+        return ADAPTATION
     if len(settings["source"]) == 1:
         return "single-source"
     targets = {score["target"] for score in EVALUATION.summary(evaluation)["scores"] if score["metric"] != PROXY}
@@ -176,7 +188,16 @@ def _configuration(run: ScoredRun) -> dict[str, Any]:
         configuration |= shared(settings, f"{role}.")
     if "search" in run["input_settings"]:
         configuration["cut"] = "searched"
-    return configuration
+    return configuration | _teaching(run)
+
+
+def _teaching(run: ScoredRun) -> dict[str, Any]:
+    if not (teaching := run.get("teaching")):
+        return {}
+    described: dict[str, Any] = {"teacher": " and ".join(teaching["teachers"])}
+    if unlabelled := teaching["unlabelled"]:
+        described |= {"adapted": f"{sum(unlabelled.values())} images", "unlabelled": sorted(unlabelled)}
+    return described
 
 
 def _hidden_by(tuning: dict[str, Any], run: ScoredRun) -> dict[str, Any]:

@@ -3,28 +3,23 @@ from typing import Any
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
-from sdg.artifacts.kinds import CODE, RUN, SAMPLES, SEARCH, TRANSLATOR, RunSummary
-from sdg.artifacts.manifest import Recipe
-from sdg.core.method import Method, MethodSettings
+from sdg.artifacts.kinds import RUN, SEARCH, TRANSLATOR, RunSummary
+from sdg.core.method import MethodSettings
 from sdg.core.probe.settings import FROZEN_METHODS
+from sdg.core.student import DISTIL
 from sdg.display.progress import say
 from sdg.display.review import review_lines
 from sdg.errors import UserError
 from sdg.jobs.job import Input, Job, Workspace
 from sdg.jobs.methods import load_method
-from sdg.jobs.own_code import archive
 from sdg.jobs.plan import Plan, make_plan
 from sdg.jobs.probe_plan import make_probe_plan
 from sdg.jobs.request import Request
-from sdg.jobs.run_engine import run_engine
 from sdg.jobs.training_data import TrainingData
-from sdg.models.file import write_model
-from sdg.models.own_model import graph_of
 from sdg.settings import usual_case
-from sdg.stages.train.held_out import calibrate_and_review
+from sdg.stages.train.fine_tuning import fine_tune, fine_tuning_job
 from sdg.stages.train.probe import probe_job
 from sdg.stages.train.recommend import is_left_to_sdg, recommended_job
-from sdg.stages.train.samples import write_features, write_samples
 from sdg.stages.train.searches import find_search
 from sdg.stages.train.translations import attach_translations
 from sdg.stages.train.translators import find_translators, shared_settings
@@ -71,21 +66,17 @@ def _job(request: Request, supplier: Supplier) -> Job:
         if request.search or request.translators:
             raise UserError(f"{name} uses no search and no translators.")
         return probe_job(make_probe_plan(name, request.data, request.settings))
+    if name == DISTIL:
+        raise UserError("A student is made by `sdg distil RUN`, which takes its settings and its manifest too.")
     found = load_method(str(request.method or DEFAULT_METHOD))
     plan = make_plan(found.name, found.method, found.method.Settings, request)
     search = _search(plan, request.search, supplier)
     translators = _translators(plan, request.translators, supplier)
-    own = {role: each for role, each in {"method": found.own, "backbone": plan.own_backbone}.items() if each}
 
-    def make(draft: Draft) -> RunSummary:
-        if own:
-            draft.write(CODE, archive({role: each.code for role, each in own.items()}))
+    def train(draft: Draft, title: str) -> RunSummary:
         # A sweep plans its inputs before they exist. By now they do.
         finished = [Artifact(translator.folder) for translator in translators]
-        summary = _train(plan, Artifact(search.folder) if search else None, finished, draft, job.title)
-        for role, each in own.items():
-            draft.record.setdefault("paths", {})[role] = each.path
-        return summary
+        return _train(plan, Artifact(search.folder) if search else None, finished, draft, title)
 
     def estimate() -> float:
         if not search:
@@ -95,11 +86,7 @@ def _job(request: Request, supplier: Supplier) -> Job:
 
     inputs = {"search": search.id} if search else {}
     inputs |= {f"translators.{number}": translator.id for number, translator in enumerate(translators)}
-    revision = f"{found.revision}-{plan.own_backbone.code.digest}" if plan.own_backbone else found.revision
-    recipe = Recipe(RUN.name, revision, {"method": found.name, **plan.for_recipe()}, plan.data.fingerprints, inputs)
-    location = (*plan.data.location, plan.settings.backbone, found.name, f"seed{plan.settings.seed}")
-    job = Job(plan.data.workspace, recipe, location, make, estimate)
-    return job
+    return fine_tuning_job(plan, found, inputs, train, estimate)
 
 
 def _train(
@@ -115,32 +102,11 @@ def _train(
         attach_translations(sources, plan.data, translators, needed.live)
         input_settings["translations"] = shared_settings(translators)
 
-    engine = plan.engine(draft, sources)
-    method = engine.learner
-    assert isinstance(method, Method)
-    graph_of(method)  # a model that cannot be stored is refused before it is trained
-    write_samples(draft, engine, method)
-    say(f"What it trains on: {draft.folder / SAMPLES}")
-    run_engine(engine, draft, plan.data.workspace, title)
-
-    write_samples(draft, engine, method)  # again, since a method can learn how to change the images
-    write_features(draft, engine, method)
-    with engine.evaluating():
-        validation = method.score()
-    traced = graph_of(method.eval())
-    temperature = calibrate_and_review(draft, method, plan.data.dataset, has_features=not traced)
-    write_model(draft, method, plan.data.dataset, traced, temperature)
-    return {
-        "validation": validation,
-        "temperature": temperature,
-        "cut": plan.settings.cut,
-        "tied_cuts": SEARCH.summary(search).get("tied", []) if search else [],
-        "translator_flags": [flag for translator in translators for flag in TRANSLATOR.summary(translator)["flags"]],
-        "departures": plan.changed,
-        "input_settings": input_settings,
-        "needs_cut": plan.settings.needs_cut,
-        "featured": method.featured,
-    }
+    summary = fine_tune(plan, plan.engine(draft, sources), draft, title, plan.teaching, sources)
+    summary["input_settings"] = input_settings
+    summary["tied_cuts"] = SEARCH.summary(search).get("tied", []) if search else []
+    summary["translator_flags"] = [flag for each in translators for flag in TRANSLATOR.summary(each)["flags"]]
+    return summary
 
 
 def _search(plan: Plan[MethodSettings], named: str | None, supplier: Supplier) -> Input | None:

@@ -28,9 +28,11 @@ REACH = 1.0
 
 
 @inferring()
-def calibrate_and_review(draft: Draft, method: Method, dataset: Dataset, has_features: bool) -> float:
+def calibrate_and_review(
+    draft: Draft, method: Method, sources: Sources, dataset: Dataset, has_features: bool, findings: Sequence[str]
+) -> float:
     """Gives the temperature of a fine-tuned model, and its familiarity if it has features. In evaluation mode."""
-    sources, model, rows = method.sources, method.scored_model, method.sources.validation
+    model, rows = method.scored_model, sources.validation
     if not sources.classes:
         return 1.0
     features, logits = _outputs(method, rows, has_features)
@@ -45,7 +47,9 @@ def calibrate_and_review(draft: Draft, method: Method, dataset: Dataset, has_fea
         junk = model.features(junk_images(model.blueprint.size).to(sources.bank.device)).cpu()
         model.familiarity = Familiarity.fit(typical, torch.from_numpy(kinds), junk, REACH, learnt=len(trained))
         logits = model.familiarity(logits, features) if len(rows) else logits
-    review(draft, sources, dataset, [(rows, logits)] if len(rows) else [], "held-out source images")
+    is_labelled = sources.is_labelled(rows)
+    held_out = [(rows[is_labelled], logits[torch.from_numpy(is_labelled)])] if is_labelled.any() else []
+    review(draft, sources, dataset, held_out, "held-out source images", findings)
     return temperature
 
 
@@ -107,4 +111,4 @@ def _labels(sources: Sources, rows: Rows) -> Rows:
 
 
 def _kinds(sources: Sources, rows: Rows) -> Rows:
-    return _labels(sources, rows) * len(sources.names) + sources.bank.domains[rows]
+    return _labels(sources, rows) * (sources.bank.domains.max() + 1) + sources.bank.domains[rows]

@@ -23,6 +23,7 @@ from sdg.jobs.probe_plan import ProbePlan
 from sdg.jobs.timing import seconds_per_image
 from sdg.models.calibration import fit_temperature
 from sdg.models.file import decoding_of, save_model, write_state
+from sdg.models.teaching import caveats
 from sdg.stages.train.held_out import CALIBRATION_IMAGES, review, typical_rows
 from sdg.stages.train.reasons import reasons_for
 from sdg.stages.train.samples import SHOWN
@@ -63,16 +64,17 @@ def _train(draft: Draft, probe: Probe, first_reasons: Sequence[str]) -> RunSumma
     network = probe.network.cpu()
     network.head.load_state_dict(fitting.fitted_to(examples.rows, tuned.shrinkage, tuned.trust)._asdict())
     network.temperature, network.familiarity = _temperature(held_out, examples), familiarity
-    save_model(draft.folder / MODEL, network, decoding_of(plan.data.dataset, sources.names), network.temperature)
+    decoding, teaching = decoding_of(plan.data.dataset, sources.names), plan.weights.teaching
+    save_model(draft.folder / MODEL, network, decoding, network.temperature, teaching)
     # For `evaluate`'s proxy, which must not score images that the head was fitted to.
     head = fitting.fitted_to(sources.train, tuned.shrinkage, tuned.trust)
     write_state(draft.folder / HELD_OUT_HEAD, head._asdict(), {})
 
     calibrated = ((part, network.calibrated(*outputs)) for part, *outputs in held_out.outputs(examples.rows))
-    review(draft, sources, plan.data.dataset, calibrated, "cross-validation", reasons)
+    review(draft, sources, plan.data.dataset, calibrated, "cross-validation", [*reasons, *caveats(teaching)])
     precision = resolve_precision(plan.settings.precision, device)
     draft.record |= probe.record | {"device": describe_device(device), "precision": precision}
-    return {
+    summary: RunSummary = {
         "validation": {"accuracy": tuned.outcome.accuracy()} if len(tuned.outcome.labels) else {},
         "temperature": network.temperature,
         "cut": None,
@@ -81,7 +83,11 @@ def _train(draft: Draft, probe: Probe, first_reasons: Sequence[str]) -> RunSumma
         "needs_cut": False,
         "choices": {"shrinkage": tuned.shrinkage, "trust": tuned.trust, "views": views},
         "reasons": reasons,
+        "changing_labels": [view for view, verdict in verdicts.items() if verdict == "changes labels"],
     }
+    if teaching:
+        summary["teaching"] = teaching
+    return summary
 
 
 def _temperature(held_out: HeldOut, examples: Examples) -> float:

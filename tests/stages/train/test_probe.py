@@ -22,28 +22,9 @@ from sdg.stages.prepare_data.command import prepare_data
 from sdg.stages.train.command import plan_training, train
 from sdg.stages.train.recommend import is_left_to_sdg
 from tests.frozen import Counting
-from tests.support import CLASSES, QUICK, untrained, write_images
+from tests.support import CLASSES, QUICK, in_one_colour, on_one_side, untrained, write_images, write_marks
 
 pytestmark = pytest.mark.usefixtures("frozen")
-
-
-def write_marks(folder, mark):
-    """Noisy grey images of two classes, which `mark(pixels, class)` tells apart."""
-    random = np.random.default_rng(0)
-    for number in range(60):
-        pixels = random.normal(128, 15, (6, 6, 1)).repeat(4, 0).repeat(4, 1) + np.zeros(3)
-        mark(pixels, number % 2)
-        (folder / f"kind{number % 2}").mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"kind{number % 2}" / f"{number}.png")
-    return folder
-
-
-def on_one_side(pixels, kind):
-    pixels[:, 12 * kind : 12 * kind + 12] += 50
-
-
-def in_one_colour(pixels, kind):
-    pixels[..., kind] += 40
 
 
 @pytest.mark.parametrize(("mark", "view"), [(on_one_side, "Mirroring"), (in_one_colour, "Recolouring")])

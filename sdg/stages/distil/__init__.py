@@ -1,0 +1,1 @@
+"""`distil`: teach a small network from a finished classifier."""
