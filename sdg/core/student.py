@@ -36,7 +36,7 @@ class Student(Method):
 
     @classmethod
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
-        optimiser = {"optimizer": "adamw", "lr": 1e-3, "weight_decay": 0.05, "schedule": "one-cycle"}
+        optimiser = {"optimizer": "adamw", "lr": 5e-4, "weight_decay": 0.05, "schedule": "one-cycle"}
         return {**optimiser, "batch_size": 32, "balance": "none", "crop": 0.5, "jitter": 0.3, "validations": 4}
 
     def setup(self) -> None:

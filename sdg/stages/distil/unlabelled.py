@@ -17,7 +17,7 @@ from sdg.datasets.formats.files import read_files
 from sdg.datasets.formats.folder import as_text, images_in, list_files
 from sdg.datasets.prepared import Dataset
 from sdg.datasets.sample import Sample
-from sdg.datasets.settings import DataSettings
+from sdg.datasets.settings import OFF, DataSettings
 from sdg.datasets.unlabelled import DOMAIN
 from sdg.display.progress import track
 from sdg.display.text import printable
@@ -71,7 +71,8 @@ def _read(path: Path, scratch: Path) -> list[Sample]:
     if folder.is_dir() and not list_files(folder):
         raise UserError(f"There are no images under {path}.")
     # Tables and archives that name or hold the images.
-    return [Sample(DOMAIN, None, sample.name, sample.image) for sample in read_files(folder, scratch)]
+    samples = read_files(folder, scratch, settings=DataSettings.parse({"label_column": OFF}))
+    return [Sample(DOMAIN, None, sample.name, sample.image) for sample in samples]
 
 
 def _write(draft: Draft, samples: list[Sample], settings: DataSettings, digest: str) -> DataSummary:

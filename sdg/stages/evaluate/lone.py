@@ -19,8 +19,8 @@ from sdg.stages.evaluate.targets import Target
 
 def keep_all(summary: Scores, targets: Sequence[Target]) -> Sequence[Target]:
     summary["notes"].append(
-        "A model file does not say which images it was trained on, so none was left out. Any that it has seen flatter "
-        "these scores, and no report lists them. Evaluate its run to have that checked."
+        "A model file does not say which source images it was trained on, so those were not left out. Any of them "
+        "flatter these scores, and no report lists them. Evaluate its run to have that checked."
     )
     return targets
 

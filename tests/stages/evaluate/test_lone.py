@@ -27,7 +27,7 @@ def test_a_file_scores_as_its_run_but_cannot_leave_out_its_sources_or_enter_a_ta
         assert scores(of_run).items() <= scores(lone).items()
         assert ("day", "accuracy") in scores(lone).keys() - scores(of_run).keys()
         assert sdg("inspect", lone).status == 0
-    assert "does not say which images it was trained on" in sdg("evaluate", file, "--from", images).err
+    assert "does not say which source images it was trained on" in sdg("evaluate", file, "--from", images).err
     assert set(api.results()["evaluation"]) == {of_run.id}
 
 
