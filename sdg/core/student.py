@@ -1,5 +1,6 @@
 """A network that learns a teacher's answers (Hinton, Vinyals and Dean 2015)."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +11,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sdg.core.data.bank import Batch, Rows
+from sdg.core.engine.loop import Engine
 from sdg.core.method import Method, MethodSettings
+from sdg.core.networks.ridge import Ridge
 from sdg.settings import Fraction
 
 DISTIL = "distil"  # a student's `method`
+HEAD_IMAGES, HEAD_IMAGES_PER_CLASS = 1024, 10  # whichever gives more, to start the head from
 
 
 class StudentSettings(MethodSettings):
@@ -36,7 +40,7 @@ class Student(Method):
 
     @classmethod
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
-        optimiser = {"optimizer": "adamw", "lr": 5e-4, "weight_decay": 0.05, "schedule": "one-cycle"}
+        optimiser = {"optimizer": "adamw", "lr": 2e-4, "weight_decay": 0.05, "schedule": "one-cycle"}
         return {**optimiser, "batch_size": 32, "balance": "none", "crop": 0.5, "jitter": 0.3, "validations": 4}
 
     def setup(self) -> None:
@@ -49,6 +53,18 @@ class Student(Method):
         """The teacher's probabilities for these rows of the bank."""
         shares = torch.from_numpy(self.sources.is_labelled(rows)[:, None]) * self.settings.label_share
         self.targets[rows] = answers.lerp(self.targets[rows].cpu(), shares).to(self.targets.device)
+
+    def start(self, engine: Engine) -> None:
+        """Fits the head first, since a random one's gradients would damage pretrained features (Kumar et al. 2022)."""
+        super().start(engine)
+        if not self.settings.weights:
+            return
+        ridge, classes = Ridge(self.network.width, len(self.sources.classes)), len(self.sources.classes)
+        batches = math.ceil(max(HEAD_IMAGES, HEAD_IMAGES_PER_CLASS * classes) / self.settings.batch_size)
+        with engine.evaluating():
+            for batch in (engine.batch() for _ in range(min(batches, self.settings.steps))):
+                ridge.add(self.network.run(batch.images), batch.labels)
+        ridge.fit(self.network.head, shrinkage=1.0)
 
     def loss(self, batch: Batch) -> Tensor:
         return F.cross_entropy(self.network(batch.images).float(), self.targets[batch.rows])

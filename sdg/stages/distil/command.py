@@ -25,7 +25,7 @@ from sdg.models.file import decoding_of
 from sdg.models.predictor import Model
 from sdg.models.teaching import combined
 from sdg.settings import format_size
-from sdg.stages.distil.defaults import default_steps, student_defaults
+from sdg.stages.distil.defaults import schedule_defaults, student_defaults
 from sdg.stages.distil.lessons import Lessons, gather_lessons
 from sdg.stages.distil.unlabelled import Unlabelled, scan_unlabelled
 from sdg.stages.evaluate.drift import SURE
@@ -85,11 +85,8 @@ def _planned(
     plan = make_plan(DISTIL, Student, StudentSettings, request, partial(student_defaults, teacher, request.data))
 
     with _unlabelled(plan, path, kept) as unlabelled:
-        if "steps" not in asked:
-            plan = plan.with_settings(
-                steps=default_steps(plan.settings, plan.data, unlabelled.count if unlabelled else 0)
-            )
-        yield plan, teacher, unlabelled
+        defaults = schedule_defaults(plan.settings, plan.data, unlabelled.count if unlabelled else 0)
+        yield plan.with_settings(**{name: defaults[name] for name in defaults.keys() - asked}), teacher, unlabelled
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 import math
 
+import torch
+
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.kinds import RUN
 from sdg.core.networks.backbones import BACKBONES
@@ -11,18 +13,32 @@ from sdg.jobs.config import Values
 from sdg.jobs.training_data import TrainingData
 
 SIDE = 128  # a student's images have at most the area of this square
+# A light network loses more from small images, and can afford larger ones. On a CPU, 16 bits only slow it down.
+LIGHT_PARAMETERS, LIGHT_SIDE = 5_000_000, 176
 PASSES, FEWEST_STEPS = 2, 300
-FROM_SCRATCH = 10  # times as many steps
+SCRATCH_FACTOR, SCRATCH_LR = 10, 1e-3  # from a random start: how many times the steps, and the learning rate
 
 
 def student_defaults(teacher: Artifact, data: TrainingData, backbone: Backbone) -> Values:
-    height, width = data.dataset.size
-    scale = min(1, SIDE / math.sqrt(height * width))
-    defaults: Values = {"size": backbone.nearest_size((max(8, round(scale * height)), max(8, round(scale * width))))}
-    # The transformers and ConvNeXt lose their pretraining at the rate that suits a small convolutional network.
+    size = _shrunk(data.dataset.size, SIDE, backbone)
+    defaults: Values = {"size": size}
+    if _parameters(backbone, size) < LIGHT_PARAMETERS:
+        defaults = {"size": _shrunk(data.dataset.size, LIGHT_SIDE, backbone), "precision": "fp32"}
     if backbone.defaults.get("optimizer") == "adamw" and (backbone.open_clip or backbone in BACKBONES.values()):
-        defaults["lr"] = backbone.defaults["lr"]
+        defaults["lr"] = backbone.defaults["lr"]  # the transformers and ConvNeXt need a lower one
     return defaults | _keeping_labels(teacher, data)
+
+
+def _shrunk(size: tuple[int, int], side: int, backbone: Backbone) -> tuple[int, int]:
+    scale = min(1, side / math.sqrt(math.prod(size)))
+    height, width = (max(8, round(scale * length)) for length in size)
+    return backbone.nearest_size((height, width))
+
+
+def _parameters(backbone: Backbone, size: tuple[int, int]) -> int:
+    with torch.random.fork_rng(devices=()):
+        blocks = backbone.build(size, None)
+    return sum(parameter.numel() for block in blocks.values() for parameter in block.parameters())
 
 
 def _keeping_labels(teacher: Artifact, data: TrainingData) -> Values:
@@ -42,7 +58,8 @@ def _keeping_labels(teacher: Artifact, data: TrainingData) -> Values:
     return settings
 
 
-def default_steps(settings: StudentSettings, data: TrainingData, unlabelled: int) -> int:
+def schedule_defaults(settings: StudentSettings, data: TrainingData, unlabelled: int) -> Values:
+    """Those that depend on the other settings."""
     images = sum(data.dataset.domains[name].train for name in data.domains) + settings.emphasis * unlabelled
     steps = max(FEWEST_STEPS, math.ceil(PASSES * images / settings.batch_size))
-    return steps if settings.weights else FROM_SCRATCH * steps
+    return {"steps": steps} if settings.weights else {"steps": SCRATCH_FACTOR * steps, "lr": SCRATCH_LR}

@@ -110,7 +110,7 @@ def _commands() -> dict[str, Topic]:
     )
     # A scale that names no steps counts epochs.
     unchanged = {name: GanSettings.model_fields[name].default for name in usual} | {"steps": "see `epochs`"}
-    following_the_data = {"size": "at most 128", "steps": "by the number of images"}
+    following_the_data = {"size": "at most 128, or 176 for a light network", "steps": "by the number of images"}
     return {
         "prepare-data": Topic(DataSettings),
         "nas-search": _method(Trial),
