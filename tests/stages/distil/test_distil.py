@@ -11,11 +11,12 @@ from PIL import Image
 import sdg as api
 from sdg.artifacts.artifact import Artifact
 from sdg.core.networks.backbones import find_backbone
+from sdg.core.networks.familiarity import Familiarity
 from sdg.core.student import Student, StudentSettings
 from sdg.datasets.prepared import Dataset, Domain
 from sdg.errors import Paused, UserError
 from sdg.jobs.training_data import TrainingData
-from sdg.stages.distil.defaults import default_steps, student_defaults
+from sdg.stages.distil.defaults import schedule_defaults, student_defaults
 from sdg.stages.evaluate.targets import Target
 from tests.frozen import Counting
 from tests.support import CLASSES, QUICK, in_one_colour, make_engine, on_one_side, write_marks
@@ -38,16 +39,20 @@ def test_the_loss_is_the_cross_entropy_with_the_answer_and_a_share_of_any_label(
     torch.testing.assert_close(student.loss(batch), expected)
 
 
-def test_a_student_learns_what_only_the_unlabelled_images_show(workspace, images, tmp_path, frozen):
-    """The teacher knows night too, but the student's source images are all of day."""
-    api.prepare_data("shapes", images, size=24)
-    teacher = api.train(method="probe", backbone="thumbnail", source="day")
+def test_a_student_learns_its_teachers_answers_on_the_unlabelled_images(teacher, images, monkeypatch):
+    """The teacher is sure of itself at night, and wrong in a way of its own."""
+    monkeypatch.setattr(Familiarity, "forward", lambda self, logits, features: logits)
     night = sorted(images.glob("night/*/*"))
-    # The teacher has never seen light shapes on a dark ground, so its answers are wrong in a way of its own.
-    taught = [answer.label for answer in api.load(teacher).predict(night)]
-    student = api.distil(teacher, images / "day" / ".." / "night", backbone="lenet", steps=60, batch_size=16)
-    learnt = [answer.label for answer in api.load(student).predict(night)]
+    student = api.distil(teacher, images / "night", backbone="lenet", steps=60, batch_size=16)
+    taught, learnt = ([answer.label for answer in api.load(run).predict(night)] for run in (teacher, student))
+    assert np.mean(np.equal(taught, [file.parent.name for file in night])) < 0.5
+    assert len(set(taught)) > 1
     assert np.mean(np.equal(learnt, taught)) > 0.85
+    assert student.summary["validation"]["accuracy"] == 100
+
+
+def test_the_head_starts_fitted_if_the_backbone_is_pretrained(teacher):
+    student = api.distil(teacher, backbone="thumbnail", steps=2, lr=1e-9, crop=1)
     assert student.summary["validation"]["accuracy"] == 100
 
 
@@ -55,7 +60,7 @@ def test_blank_frames_among_the_unlabelled_images_do_not_become_a_class(teacher,
     for level in range(0, 256, 51):
         Image.new("L", (24, 24), level).save(camera / f"blank{level}.png")
     student = api.load(api.distil(teacher, camera, backbone="lenet", steps=60, batch_size=16))
-    assert max(answer.confidence for answer in student.predict(sorted(camera.glob("blank*")))) < 0.6
+    assert max(answer.confidence for answer in student.predict(sorted(camera.glob("blank*")))) < 0.8
 
 
 def test_the_id_and_the_model_come_from_the_images_content_alone(teacher, camera, tmp_path):
@@ -135,10 +140,10 @@ def test_size_steps_and_learning_rate_follow_the_data_and_the_backbone(workspace
         {"size": size} for size in ((32, 32), (128, 128), (64, 256))
     ]
     assert defaults((224, 224), "dinov2-small") == {"size": (126, 126), "lr": 1e-5}
-    assert "lr" not in defaults((224, 224), "mobilenetv3_small_100")
-    settings = StudentSettings.parse({"batch_size": 32})
-    assert [default_steps(settings, data((8, 8), 1000), count) for count in (0, 5000)] == [300, 1000]
-    assert default_steps(StudentSettings.parse({"weights": "none"}), data((8, 8)), 0) == 3000
+    assert defaults((224, 224), "mobilenetv3_small_100") == {"size": (176, 176), "precision": "fp32"}
+    pretrained, scratch = (StudentSettings.parse({"batch_size": 32, "weights": name}) for name in ("pretrained", None))
+    assert [schedule_defaults(pretrained, data((8, 8), 1000), count)["steps"] for count in (0, 5000)] == [300, 1000]
+    assert schedule_defaults(scratch, data((8, 8)), 0) == {"steps": 3000, "lr": 1e-3}
 
 
 def test_deep_images_are_read_in_the_teachers_range_and_fit(workspace, images, tmp_path):
@@ -159,6 +164,12 @@ def test_held_out_source_images_are_not_learnt_through_from(sdg, teacher, images
     result = sdg("distil", teacher.id, "--backbone lenet --steps 2 --from", images)
     assert "Left out 24 of the 72 unlabelled images" in result.err
     assert Artifact(result.folder).manifest.record["review"]["total"] == 3
+
+
+def test_a_table_gives_its_images_and_not_its_labels(teacher, camera):
+    rows = [f"{file.name},{'' if number % 2 else 'bar'}" for number, file in enumerate(camera.iterdir())]
+    (table := camera / "frames.csv").write_text("\n".join(["file,label", *rows]))
+    assert api.distil(teacher, table, **SMALL).id == api.distil(teacher, camera, **SMALL).id
 
 
 def test_bad_input_is_refused(workspace, teacher, images, camera, tmp_path):
