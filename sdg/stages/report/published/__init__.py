@@ -44,7 +44,7 @@ class PublishedColumn:
 
     def applies_to(self, score: Score) -> bool:
         """Whether a run is this method, with the same choice in every setting that makes another row of a paper."""
-        if score.method != self.method or score.teacher:
+        if score.method != self.method or "teacher" in score.configuration:
             return False
         defining = defining_settings(score)
         choices = {name: value for name, value in defining.items() if name in _varied_settings(self.method)}
