@@ -9,20 +9,21 @@ from string import Template
 
 from PIL import Image
 
-from sdg.core.networks.backbones import BACKBONES
 from tests.support import CLASSES, write_images
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "guide.md").read_text()
-SMALLER = {"--from photos": "--from photos --size 24", "size=128": "size=24", "--steps 100": "--steps 2"}
+SMALLER = {
+    "--from photos": "--from photos --size 24",
+    "--backbone mobilenetv3_small_100": "--backbone lenet --steps 20",
+}
 
 
 def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", GUIDE, re.DOTALL)
 
 
-def test_the_guide_leads_from_a_folder_to_an_onnx_file(sdg, frozen, tmp_path, monkeypatch, capsys):
+def test_the_guide_leads_from_a_folder_to_a_small_onnx_file(sdg, frozen, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(BACKBONES, "resnet18", BACKBONES["lenet"])
     for domain, folder in (("day", "photos"), ("fog", "new-camera")):
         write_images(tmp_path, [domain])
         Path(domain).rename(folder)
