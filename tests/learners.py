@@ -29,7 +29,7 @@ LEARNERS = {name: (find_method(name), SETTINGS.get(name, {})) for name in method
     "stydesty-transfer": (find_method("stydesty"), {"destylizer": "style-transfer", "head_steps": 1}),
     "stydesty-dcgan": (find_method("stydesty"), {"cut": "pool1", "stylizer": "dcgan", "head_steps": 1}),
     "erm-depth": (find_method("erm"), {"backbone": "unet-small", "size": 32, "crop": 0.8}),
-    "shapemix-anchored": (find_method("shapemix"), {"weights": "pretrained", "translations": 0.5, "batch_size": 8}),
+    "shapemix-rewound": (find_method("shapemix"), {"weights": "pretrained", "rewind": 0.4, "translations": 0.5}),
     "distil": (Student, {}),
     "trial": (Trial, {"cut": "pool1", "steps": 4}),
     "search": (GumbelSearch, {"candidates": "conv1,pool1", "patience": 1}),

@@ -38,6 +38,7 @@ def record(
     summary=None,
     scored_as=None,
     defaults=DEFAULTS,
+    form=None,
     **departures,
 ):
     """A run and its evaluation, with `value` as the accuracy on each other domain unless there are `scores`."""
@@ -51,6 +52,7 @@ def record(
     copy = {"revision": 1, "settings": trained.settings, "data": seen, "departures": departures}
     copy |= {"cut": search.summary["cut"] if search else departures.get("cut")}
     copy |= {"input_settings": {"search": search.settings} if search else {}}
+    copy |= {"form": form} if form else {}
     copy["input_settings"] |= {"translations": translations} if translations else {}
     scores = scores or [(name, "accuracy", value) for name in data]
     rows = [{"target": target, "metric": metric, "value": value, "n": 5} for target, metric, value in scores]

@@ -16,7 +16,7 @@ PREDICTIONS, CLASS_SCORES, MISTAKES = "predictions.csv", "classes.csv", "mistake
 REVIEW, SUSPECTS = "review.html", "suspects.csv"
 IMAGE_SCORES, DEPTH_MAPS = "images.csv", "depth.png"
 DECODED_FEATURES = "features.png"
-HELD_OUT_HEAD = "held-out-head.safetensors"
+HELD_OUT_HEAD, SURVEY = "held-out-head.safetensors", "survey.safetensors"
 TO_LABEL, TO_LABEL_SHEET = "to-label.csv", "to-label.png"
 CODE = "code.zip"
 
@@ -96,10 +96,11 @@ class RunSummary(TypedDict):
     tied_cuts: NotRequired[list[str]]  # of its search
     translator_flags: NotRequired[list[str]]
     teaching: NotRequired[Teaching]
-    changing_labels: NotRequired[list[str]]  # the views that were found to, by a probe or by a student's teacher
+    changing_labels: NotRequired[list[str]]  # the views that were found to, by a probe, a survey or a student's teacher
+    form: NotRequired[str]  # of a method that has several, such as ShapeMix's head from names
     # Of a probe:
     choices: NotRequired[dict[str, Any]]  # its `shrinkage`, `trust` and `views`
-    reasons: NotRequired[list[str]]  # for those, and for its backbone. A student has its findings here
+    reasons: NotRequired[list[str]]  # for those, and for its backbone. A student and a survey have their findings here
     # What reports need to know of the method, which they cannot import:
     needs_cut: NotRequired[bool]
     featured: NotRequired[bool]
@@ -154,7 +155,7 @@ SEARCH = Kind[SearchSummary]("search", (LOG, TRIALS, CUTS_CHART))
 TRANSLATOR = Kind[TranslatorSummary]("translator", (LOG, GENERATORS, SAMPLES))
 TRANSLATIONS = Kind[NoSummary]("translations", numbered_files=r"from\d+-to\d+-\d+\.safetensors")
 CACHED_FEATURES = Kind[NoSummary]("features", (FEATURES,))
-RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES, CODE, HELD_OUT_HEAD, *_REVIEWED))
+RUN = Kind[RunSummary]("train", (LOG, MODEL, SAMPLES, FEATURES, CODE, HELD_OUT_HEAD, SURVEY, *_REVIEWED))
 EVALUATION = Kind[EvaluationSummary]("evaluate", (*_REVIEWED, CLASS_SCORES, MISTAKES, IMAGE_SCORES, DEPTH_MAPS))
 FILE_EVALUATION = Kind[Scores]("evaluate-file", EVALUATION.files)  # of a model without its run
 DRIFT = Kind[DriftSummary]("drift", (PREDICTIONS, TO_LABEL, TO_LABEL_SHEET))

@@ -16,6 +16,7 @@ from sdg.core.engine.optim import Group
 from sdg.core.engine.plain_state import has_own_code
 from sdg.core.engine.selection import Rule, learning_norms, measure_batch_norms, selection_for
 from sdg.core.engine.settings import EngineSettings
+from sdg.core.findings import Findings, TextReader
 from sdg.core.networks.architectures import build_network
 from sdg.core.networks.backbones.spec import Weights
 from sdg.core.networks.network import Blueprint, Head, Network
@@ -125,6 +126,10 @@ class Method(Learner):
 
     def load_extra(self, name: str, weights: Weights | None) -> None:
         """Receives each of `extra_weights`, right after construction."""
+
+    def survey(self, read: TextReader) -> Findings | None:
+        """Look at the source images, in evaluation mode. With findings, the method is built again to suit them."""
+        return None
 
     def groups(self) -> dict[str, Group]:
         return {"model": Group(self.parameters())}

@@ -10,7 +10,7 @@ from sdg.errors import UserError, listed
 from sdg.jobs.config import values_of
 from sdg.jobs.training_data import TrainingData
 from sdg.models.translator import generator_files
-from sdg.models.weights import BY_CONTENT, hub_file
+from sdg.models.weights import BY_CONTENT, hub_file, without_download
 
 
 def check_replay(manifest: Manifest, values: Mapping[str, Any], data: TrainingData) -> None:
@@ -41,6 +41,6 @@ def _has_changed(manifest: Manifest, name: str, value: Any) -> bool:
     if name == "generators":
         return list(map(file_digest, generator_files(Path(value), tuple(settings["source"])))) != settings["imported"]
     if name in downloaded:
-        return file_digest(hub_file(value, name)) != downloaded[name]
+        return file_digest(hub_file(value, without_download(name))) != downloaded[name]
     is_file = str(settings.get(name)).startswith(BY_CONTENT) and Path(value).is_file()
     return is_file and BY_CONTENT + file_digest(value) != settings[name]

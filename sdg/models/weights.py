@@ -54,7 +54,7 @@ class StartingWeights:
             return None
         if self.path:
             return _read_local(self.path)
-        file = hub_file(self.identity, self.name)
+        file = hub_file(self.identity, without_download(self.name))
         record.setdefault("weights", {})[self.name] = self._pinned(store, self.identity, file_digest(file))
         return read_state_dict(file)
 
@@ -72,8 +72,12 @@ class StartingWeights:
         return digest
 
 
-def hub_file(repository: str, setting: str) -> Path:
-    instead = f"Give a local file with --set {setting}=FILE, or start at random with --set {setting}=none."
+def without_download(setting: str) -> str:
+    return f"Give a local file with --set {setting}=FILE, or start at random with --set {setting}=none."
+
+
+def hub_file(repository: str, instead: str) -> Path:
+    """`instead` tells the user what to do when the Hub cannot be reached."""
     owner, name, *file = repository.split("/")
     return download(f"{owner}/{name}", "/".join(file) or "model.safetensors", instead)
 

@@ -55,7 +55,7 @@ def test_methods(name):
     take_a_late_step(make_engine(name, sources, cut=cut, steps=100, **EVERY_AUGMENTATION))
 
 
-@pytest.mark.parametrize("name", ["shapemix-anchored", "stydesty-dcgan", "erm-depth"])
+@pytest.mark.parametrize("name", ["shapemix-rewound", "stydesty-dcgan", "erm-depth"])
 def test_variants(name):
     take_a_late_step(tiny_engine(name, "meta", steps=100))
 

@@ -17,7 +17,7 @@ FAINTEST_EDGE = 1e-4  # a squared gradient; below it is only noise
 
 def line_drawing(images: Tensor) -> Tensor:
     """The strongest edges, as thin dark lines on white."""
-    scale, pixels = _scale(images), images.shape[2] * images.shape[3]
+    scale, pixels = scale_of(images), images.shape[2] * images.shape[3]
     strength = ridges(blur(images, uniform(images, 1.0, 2.5) * scale))
     # The lines have a set total length, however much texture the image has.
     longest = min(pixels, round(9 * SIDE * scale))
@@ -31,10 +31,10 @@ def line_drawing(images: Tensor) -> Tensor:
 
 def flat_colours(images: Tensor) -> Tensor:
     """A few regions of like colour, each painted flat and brighter or left white, and most often outlined."""
-    scale = _scale(images)
+    scale = scale_of(images)
     smooth = blur(images, uniform(images, 1.5, 3.5) * scale)
     # A little of the position keeps the regions in one piece.
-    points = torch.cat([smooth, _positions(images) * uniform(images, 0, 0.15)], 1).flatten(2).mT
+    points = torch.cat([smooth, positions_in(images) * uniform(images, 0, 0.15)], 1).flatten(2).mT
     centres = _cluster(points)
     colours = centres[..., :3]
     vivid = colours.mean(2, keepdim=True).lerp(colours, uniform(images, 1, 3)[:, 0]) * uniform(images, 1, 1.6)[:, 0]
@@ -48,7 +48,7 @@ def flat_colours(images: Tensor) -> Tensor:
 def foreground(images: Tensor) -> Tensor:
     """A rough mask (B, 1, H, W) of the subject: the colours that are commoner in the middle than at the border."""
     small = F.interpolate(images, (32, 32), mode="bilinear", antialias=True)
-    radius = _positions(small).abs().pow(3).sum(0).pow(1 / 3)
+    radius = positions_in(small).abs().pow(3).sum(0).pow(1 / 3)
     pixels = small.flatten(2).mT
     swatches = pixels[:, torch.randint(pixels.shape[1], (192,), device=images.device)]
     distances = _offset_distances(pixels, swatches) + pixels.square().sum(2, keepdim=True)
@@ -58,25 +58,6 @@ def foreground(images: Tensor) -> Tensor:
     odds = (likeness @ (inside / (inside + outside))[..., None]) / likeness.sum(2, keepdim=True)
     odds = blur(odds.view(-1, 1, 32, 32) + (0.72 - radius) / 2, odds.new_full((1, 1, 1, 1), 0.75))
     return ((F.interpolate(odds, images.shape[2:], mode="bilinear") - uniform(images, 0.35, 0.5)) * 30).sigmoid()
-
-
-def collage(images: Tensor) -> Tensor:
-    """Images of no class: pairs of images, turned, enlarged, joined softly and photographed badly."""
-
-    def turned(images: Tensor) -> Tensor:
-        angle, zoom = uniform(images, -1.4, 1.4).flatten(), uniform(images, -1, 0).exp()[:, 0]
-        rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
-        linear = (rotation + rotation @ torch.empty_like(rotation).uniform_(-0.6, 0.6)) * zoom
-        grid = F.affine_grid(F.pad(linear, (0, 1)), list(images.shape), align_corners=False)
-        return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
-
-    def field() -> Tensor:
-        knots = images.new_empty(len(images), 1, 3, 3).normal_()
-        return F.interpolate(knots, images.shape[2:], mode="bilinear", align_corners=True)
-
-    joined = turned(images).lerp(turned(images.roll(1, 0)), (3 * field()).sigmoid())
-    lit = blur(joined, uniform(images, 0.2, 1.5) * _scale(images)) * (0.15 * field() + uniform(images, -0.6, 0.1)).exp()
-    return (lit + uniform(images, 0, 0.03) * torch.randn_like(lit[:, :1])).clamp(0, 1)
 
 
 def blur(images: Tensor, deviation: Tensor) -> Tensor:
@@ -103,11 +84,11 @@ def ridges(images: Tensor) -> Tensor:
     return strength * (strength >= torch.where(across > down, beside, stacked))
 
 
-def _scale(images: Tensor) -> float:
+def scale_of(images: Tensor) -> float:
     return (images.shape[2] * images.shape[3]) ** 0.5 / SIDE
 
 
-def _positions(images: Tensor) -> Tensor:
+def positions_in(images: Tensor) -> Tensor:
     """(2, H, W), from −1 to 1."""
     axes = [torch.linspace(-1, 1, side, device=images.device) for side in images.shape[2:]]
     return torch.stack(torch.meshgrid(axes, indexing="ij"))

@@ -13,6 +13,7 @@ from sdg.core.data.bank import Batch
 from sdg.core.data.drawing import flat_colours, foreground, line_drawing
 from sdg.core.data.operations import OPERATIONS
 from sdg.core.data.shifts import RESTYLING
+from sdg.core.data.textures import textured
 from sdg.core.method import SMALL_IMAGE, Method, MethodSettings
 from sdg.core.networks.stylizer import Stylizer
 from sdg.settings import Fraction
@@ -29,18 +30,21 @@ class ViewSettings(MethodSettings):
     stylized: Fraction = 0.1
     """Share that go through StyDeSty's stylizer, with random weights."""
     retouched: Fraction = 0.25
-    """Share that get one of AutoAugment's operations. What the four shares leave is not changed."""
+    """Share that get one of AutoAugment's operations."""
+    textured: Fraction = 0.0
+    """Share whose subject and background get random textures. What the five shares leave is not changed."""
     cut_out: Fraction = 0.7
     """Share of the line drawings and flat regions whose background is left white."""
 
     @property
     def shares(self) -> tuple[float, ...]:
-        return self.lines, self.flats, self.stylized, self.retouched
+        return self.lines, self.flats, self.stylized, self.retouched, self.textured
 
     @model_validator(mode="after")
     def _check_shares(self) -> Self:
         if round(sum(self.shares), 6) > 1:
-            raise ValueError(f"lines, flats, stylized and retouched add up to {sum(self.shares):g}, which is over 1")
+            total = sum(self.shares)
+            raise ValueError(f"lines, flats, stylized, retouched and textured add up to {total:g}, which is over 1")
         return self
 
 
@@ -61,6 +65,7 @@ class ViewMethod(Method):
             "flats": lambda images: self._drawn(flat_colours, images),
             "stylized": self._stylized,
             "retouched": self._retouched,
+            "textured": self._textured,
         }
 
     def inputs(self, batch: Batch) -> Tensor:
@@ -85,6 +90,10 @@ class ViewMethod(Method):
 
     def _stylized(self, images: Tensor) -> Tensor:
         return self.restyled(images, torch.cat([self.stylizer(part) for part in images.split(IMAGES_PER_STYLE)]))
+
+    def _textured(self, images: Tensor) -> Tensor:
+        with torch.autocast(images.device.type, enabled=False):
+            return self.restyled(images, textured(images))
 
     def _retouched(self, images: Tensor) -> Tensor:
         """As TrivialAugment does (Müller and Hutter 2021): one operation, at any strength."""

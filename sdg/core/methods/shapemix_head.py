@@ -29,6 +29,7 @@ class ShapeMixHead(ViewMethod):
 
     Settings = ShapeMixHeadSettings
     settings: ShapeMixHeadSettings
+    revision = 2
     splittable = True
 
     @classmethod

@@ -7,14 +7,9 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-NO_CLASS = -1
-
 
 class Ridge(nn.Module):
-    """Ridge regression onto the classes, all of which count alike. Its memory does not grow with the images.
-
-    Images labelled NO_CLASS are regressed onto equal scores.
-    """
+    """Ridge regression onto the classes, all of which count alike. Its memory does not grow with the images."""
 
     counts: Tensor
     sums: Tensor
@@ -22,14 +17,14 @@ class Ridge(nn.Module):
 
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
-        shapes = {"counts": (1 + classes, 1), "sums": (1 + classes, width), "products": (width, width)}
+        shapes = {"counts": (classes, 1), "sums": (classes, width), "products": (width, width)}
         for name, shape in shapes.items():
             self.register_buffer(name, torch.zeros(shape, dtype=torch.float64))
 
     @classmethod
     def joined(cls, parts: Sequence["Ridge"]) -> Self:
         """As if it had been given the images of all the parts."""
-        whole = cls(parts[0].sums.shape[1], len(parts[0].counts) - 1)
+        whole = cls(parts[0].sums.shape[1], len(parts[0].counts))
         for total, *summands in zip(whole.buffers(), *(part.buffers() for part in parts), strict=True):
             total += sum(summands)
         return whole
@@ -40,7 +35,7 @@ class Ridge(nn.Module):
 
     def add(self, features: Tensor, labels: Tensor) -> None:
         features, labels = features.to(self.sums.device).double(), labels.to(self.sums.device)
-        members = (torch.arange(NO_CLASS, len(self.counts) - 1, device=labels.device)[:, None] == labels).double()
+        members = (torch.arange(len(self.counts), device=labels.device)[:, None] == labels).double()
         self.counts += members.sum(1, keepdim=True)
         self.sums += members @ features
         self.products += features.T @ features
@@ -55,8 +50,8 @@ class Ridge(nn.Module):
         """The weight and bias. `shrinkage` is in units of the features' mean variance. More is nearer class means."""
         covariance = self.products / self.counts.sum() - self.mean.outer(self.mean)
         covariance.diagonal().add_(shrinkage * covariance.diagonal().mean().abs() + 1e-8)
-        seen = self.counts[1:] > 0
-        classless, means = (self.sums / self.counts.clamp_min(1)).tensor_split([1])
+        seen = self.counts > 0
+        means = self.sums / self.counts.clamp_min(1)
         centre = means.sum(0) / seen.sum()
         offsets = (means - centre) * seen
         weight = torch.linalg.solve(covariance, offsets.T).T
@@ -64,4 +59,4 @@ class Ridge(nn.Module):
         # the softmax is 9 K / (10 K − 1).
         typical = (weight * offsets).sum() / seen.sum()
         weight *= math.log(9 * len(means)) / typical.clamp_min(1e-3)
-        return weight, -weight @ centre.lerp(classless[0], self.counts[0] / self.counts.sum())
+        return weight, -weight @ centre

@@ -31,7 +31,7 @@ class Head(NamedTuple):
 
         A broad name, such as "person", fits even its own images less well than a narrow one fits by accident.
         """
-        counts, sums = ridge.counts[1:, 0].float(), ridge.sums[1:].float()
+        counts, sums = ridge.counts[:, 0].float(), ridge.sums.float()
         own = (self.weight * sums).sum(1) / counts
         return Head(self.weight, self.bias - own.where(counts > 0, own.nanmean()) / 2)
 

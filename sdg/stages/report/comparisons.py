@@ -86,7 +86,9 @@ class Comparison:
         variants = grouped(self.scores, lambda score: score.variant)
         runs = {variant: scores[0] for variant, scores in variants.items()}
         named = named_settings(runs, always=() if self.is_benchmark else ("backbone", "size"))
-        labels = {variant: label(scores[0].method, named[variant]) for variant, scores in variants.items()}
+        labels = {
+            variant: label(scores[0].method, named[variant], *_forms(scores)) for variant, scores in variants.items()
+        }
         uses = Counter(labels.values())
         columns = [
             Column(text if uses[text] == 1 else f"{text} [{variant}]", named[variant], variants[variant])
@@ -155,6 +157,14 @@ def _rank(method: str) -> int:
 
 def _measure(score: Score) -> str:
     return DEPTH if score.metric in DEPTH_METRICS else score.metric
+
+
+def _forms(scores: list[Score]) -> list[str]:
+    """The data decides a method's form, so one column can hold several. Each then names its sources."""
+    forms = grouped(scores, lambda score: score.form)
+    if len(forms) == 1:
+        return [form for form in forms if form]
+    return [f"{form} for {' and '.join(sorted({each.source for each in forms[form]}))}" for form in sorted(forms)]
 
 
 def _key(score: Score) -> tuple[Any, ...]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 PUBLIC_COLUMNS = [
     *("dataset", "method", "backbone", "source", "target", "seed", "metric", "value", "n"),
     *("protocol", "selection", "cut", "variant", "run", "evaluation", "scoring", "irregularities", "tuned"),
-    *("current", "teacher", "adapted"),
+    *("current", "teacher", "adapted", "form"),
 ]
 ACCURACY, PROXY = "accuracy", "proxy_accuracy"
 IN_DOMAIN = "test-split"  # the protocol of scores on the sources' own test splits
@@ -69,6 +69,10 @@ class Score:
     @property
     def teacher(self) -> str:
         return self.configuration.get("teacher", "")
+
+    @property
+    def form(self) -> str:
+        return self.trained.get("form", "")
 
     @property
     def adapted(self) -> bool:

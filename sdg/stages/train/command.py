@@ -21,6 +21,7 @@ from sdg.stages.train.fine_tuning import fine_tune, fine_tuning_job
 from sdg.stages.train.probe import probe_job
 from sdg.stages.train.recommend import is_left_to_sdg, recommended_job
 from sdg.stages.train.searches import find_search
+from sdg.stages.train.survey import surveyed
 from sdg.stages.train.translations import attach_translations
 from sdg.stages.train.translators import find_translators, shared_settings
 
@@ -102,7 +103,11 @@ def _train(
         attach_translations(sources, plan.data, translators, needed.live)
         input_settings["translations"] = shared_settings(translators)
 
-    summary = fine_tune(plan, plan.engine(draft, sources), draft, title, plan.teaching, sources)
+    plan, engine, findings = surveyed(plan, draft, sources)
+    summary = fine_tune(plan, engine, draft, title, plan.teaching, sources)
+    if findings:
+        summary["form"], summary["reasons"] = findings.form, findings.reasons
+        summary["changing_labels"] = findings.changing_labels
     summary["input_settings"] = input_settings
     summary["tied_cuts"] = SEARCH.summary(search).get("tied", []) if search else []
     summary["translator_flags"] = [flag for each in translators for flag in TRANSLATOR.summary(each)["flags"]]

@@ -3,7 +3,8 @@ import pytest
 import torch
 from scipy import ndimage
 
-from sdg.core.data.drawing import blur, collage, flat_colours, foreground, line_drawing
+from sdg.core.data.drawing import blur, flat_colours, foreground, line_drawing
+from sdg.core.data.textures import doodles, silhouette, textured
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +51,32 @@ def test_the_foreground_is_the_colour_that_the_border_lacks():
     assert mask[:, radius > 1.6].max() < 0.1
 
 
-@pytest.mark.parametrize("view", [line_drawing, flat_colours, collage, foreground])
+def test_a_silhouette_is_an_outline_filled_in():
+    _, radius = discs(64)
+    ring = ((radius - 1).abs() > 0.05).float().expand(2, 3, 64, 64)
+    filled = torch.from_numpy(ndimage.binary_fill_holes(ring[0, 0] == 0))
+    for paper in (ring, 1 - ring):
+        assert ((silhouette(paper)[0, 0] > 0.5) != filled).float().mean() < 0.01
+
+
+def test_a_textured_outline_has_one_surface_inside_and_another_outside():
+    _, radius = discs(64)
+    result = textured(((radius - 1).abs() > 0.05).float().expand(40, 3, 64, 64))
+    inside, outside = result[:, :, radius < 0.8], result[:, :, radius > 1.2]
+    assert min(inside.std(2).median(), outside.std(2).median()) > 0.02
+    assert (inside.mean(2) - outside.mean(2)).abs().amax(1).median() > 0.15
+
+
+def test_doodles_owe_nothing_to_the_images_that_they_stand_for():
+    drawn = []
+    for like in (torch.zeros(4, 3, 32, 32), torch.rand(4, 3, 32, 32)):
+        torch.manual_seed(0)
+        drawn.append(doodles(like))
+    assert torch.equal(*drawn)
+    assert drawn[0].flatten(1).std(1).min() > 0.02
+
+
+@pytest.mark.parametrize("view", [line_drawing, flat_colours, foreground, textured, doodles])
 @pytest.mark.parametrize("size", [(8, 8), (9, 200)])
 def test_blank_tiny_and_oblong_images_stay_images(view, size):
     result = view(torch.stack([torch.zeros(3, *size), torch.ones(3, *size), torch.rand(3, *size)]))

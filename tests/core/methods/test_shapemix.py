@@ -5,12 +5,12 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from sdg.core.data.drawing import collage
+from sdg.core.data.textures import doodles
 from sdg.core.methods.shapemix_head import SHRINKAGES
 from sdg.errors import UserError
 from tests.support import make_engine, make_sources, run_to_end, weights_of
 
-NO_VIEWS = {"lines": 0, "flats": 0, "stylized": 0, "retouched": 0}
+NO_VIEWS = {"lines": 0, "flats": 0, "stylized": 0, "retouched": 0, "textured": 0}
 
 
 def pretrained_engine(sources=None, **values):
@@ -32,65 +32,40 @@ def test_shares_over_one_are_refused():
         make_engine("shapemix", lines=0.5)
 
 
-def test_the_head_start_alone_classifies():
-    engine = pretrained_engine(steps=200)
-    engine.learner.start(engine)
-    assert engine.learner.score()["accuracy"] >= 90
+def test_the_loss_is_cross_entropy_on_cosines_and_the_doodles_have_no_label():
+    engine = make_engine("shapemix", **NO_VIEWS, doodles=0.25)
+    method, batch = engine.learner, engine.batch()
+    directions = method.network.head.weight
+    cosines = F.cosine_similarity(method.network.run(batch.images[:9])[:, None], directions, dim=2)
+    chances = (12 * cosines).log_softmax(1)
+    expected = -(0.9 * chances[range(9), batch.labels[:9]] + 0.1 * chances.mean(1)).mean()
+    terms = method.loss(replace(batch, labels=torch.cat([batch.labels[:9], torch.full((3,), 99)])))
+    torch.testing.assert_close(terms["task"], expected)
+    assert terms["doodles"] >= 0.25 * np.log(3)
 
 
-def test_the_anchor_is_zero_until_the_network_or_the_views_change():
-    plain, drawn = pretrained_engine(**NO_VIEWS, crop=1, flip=False), pretrained_engine(crop=1, flip=False)
-    for engine in (plain, drawn):
-        engine.learner.start(engine)
-    assert plain.learner.loss(plain.batch())["anchor"] < 1e-4
-    assert drawn.learner.loss(drawn.batch())["anchor"] > 0.1
+def test_training_on_doodles_leaves_the_network_unsure_of_them():
+    def certainty(share):
+        engine = make_engine("shapemix", **NO_VIEWS, doodles=share, steps=80, optimizer="adam", lr=3e-4, validations=1)
+        network = run_to_end(engine).learner.network
+        cosines = F.normalize(network.run(doodles(torch.zeros(50, 3, 24, 24)))) @ F.normalize(network.head.weight).T
+        return cosines.std(1).mean()
+
+    assert certainty(0.25) < 0.7 * certainty(0)
 
 
-def test_the_anchor_holds_the_features_and_its_own_network_never_moves():
-    def likeness(anchor):
-        engine = pretrained_engine(steps=20, anchor=anchor, head_start=False, optimizer="adam", lr=1e-4, **NO_VIEWS)
-        before, method = weights_of(engine.learner.anchor.pretrained), run_to_end(engine).learner
-        torch.testing.assert_close(weights_of(method.anchor.pretrained), before, atol=0, rtol=0)
-        images = engine.sources.bank.batch(engine.sources.validation).images
-        now, then = (net.run(images) - method.anchor.centre for net in (method.network, method.anchor.pretrained))
-        return F.cosine_similarity(now, then).mean()
-
-    assert likeness(10) > likeness(0) + 0.1
+def test_the_head_never_moves():
+    engine = make_engine("shapemix")
+    before = weights_of(engine.learner.network.head)
+    torch.testing.assert_close(weights_of(run_to_end(engine).learner.network.head), before, atol=0, rtol=0)
 
 
 def test_rewinding_moves_the_backbone_that_share_of_the_way_back():
-    kept, rewound = (run_to_end(pretrained_engine(rewind=share)).learner for share in (0, 0.25))
-    start, end = kept.anchor.pretrained.blocks["conv1"].weight, kept.network.blocks["conv1"].weight
+    start = pretrained_engine().learner.network.blocks["conv1"].weight
+    kept, rewound = (run_to_end(pretrained_engine(rewind=share)).learner.network for share in (0, 0.25))
+    end = kept.blocks["conv1"].weight
     assert not torch.equal(start, end)
-    torch.testing.assert_close(rewound.network.blocks["conv1"].weight, 0.25 * start + 0.75 * end)
-
-
-def test_the_refit_makes_the_head_less_sure_of_pictures_with_no_subject():
-    def certainty(refit):
-        engine = pretrained_engine(steps=60, refit=refit, anchor=0, optimizer="adam", lr=1e-3)
-        method = run_to_end(engine).learner.eval()
-        images = engine.sources.bank.batch(engine.sources.train).images
-        return method.network(method.views(collage(images))).std(1).mean() / method.network(images).std(1).mean()
-
-    assert certainty(True) < certainty(False)
-
-
-def test_only_the_images_that_the_run_draws_are_measured():
-    engine = pretrained_engine(make_sources(count=300), steps=2, batch_size=4)
-    engine.learner.start(engine)
-    anchor, batch = engine.learner.anchor, engine.draw()
-    assert len(anchor.features) == 13
-    torch.testing.assert_close(anchor.of_rows(batch.rows), anchor.of_images(batch.images))
-
-
-def test_collages_have_no_label():
-    engine = pretrained_engine(collages=0.25)
-    engine.learner.start(engine)
-    batch, losses = engine.batch(), []
-    for labels in (batch.labels, torch.cat([batch.labels[:9], (batch.labels[9:] + 1) % 3])):
-        torch.manual_seed(0)
-        losses.append(engine.learner.loss(replace(batch, labels=labels))["task"])
-    assert losses[0] == losses[1]
+    torch.testing.assert_close(rewound.blocks["conv1"].weight, 0.25 * start + 0.75 * end)
 
 
 def test_translations_replace_their_share_of_the_images():

@@ -3,24 +3,23 @@ import torch
 from sklearn.linear_model import Ridge as Reference
 from torch import nn
 
-from sdg.core.networks.ridge import NO_CLASS, Ridge
+from sdg.core.networks.ridge import Ridge
 
 
 def test_sums_over_batches_give_scikit_learns_ridge_up_to_a_scale():
     torch.manual_seed(0)
-    labels = torch.arange(120) % 5 + NO_CLASS
-    features = torch.randn(120, 9) + torch.randn(5, 9)[labels] + 5
+    labels = torch.arange(120) % 4
+    features = torch.randn(120, 9) + torch.randn(4, 9)[labels] + 5
     ridge, head = Ridge(9, 4), nn.Linear(9, 4)
     for part in zip(features.split(50), labels.split(50), strict=True):
         ridge.add(*part)
     ridge.fit(head, 3.0)
     penalty = 3.0 * len(features) * features.var(0, correction=0).mean().item()
-    goals = np.vstack([np.eye(4) - 0.25, np.zeros(4)])[labels]
+    goals = (np.eye(4) - 0.25)[labels]
     expected = Reference(penalty).fit(features.double(), goals).predict(features.double())
     scores = head(features).detach().numpy()
     np.testing.assert_allclose(scores / scores.std(), expected / expected.std(), atol=1e-4)
-    labelled = labels.numpy() != NO_CLASS
-    margins = (scores - scores[labelled].mean(0))[labelled, labels[labelled]]
+    margins = scores[np.arange(120), labels]
     assert abs(margins.mean() - np.log(36)) < 1e-3
 
 

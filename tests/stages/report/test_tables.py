@@ -80,6 +80,18 @@ def test_a_changed_method_does_not_pass_for_the_published_one(workspace, record,
     assert rows(report(workspace))[0][2:] == columns
 
 
+def test_a_label_gives_the_form_of_the_method_and_the_sources_of_each_if_they_differ(workspace, record):
+    record(70, "photo", "shapemix", form="head from names")
+    assert "shapemix (head from names)" in report(workspace)
+    record(60, "sketch", "shapemix", form="head from class means")
+    assert "shapemix (head from class means for sketch, head from names for photo)" in report(workspace)
+    table = pd.read_csv(io.StringIO(report(workspace, format="csv")))
+    assert set(zip(table["source"], table["form"], strict=True)) == {
+        ("photo", "head from names"),
+        ("sketch", "head from class means"),
+    }
+
+
 def test_a_user_s_candidates_are_the_rows_of_one_table(workspace, record, tmp_path):
     own = partial(record, source="here", dataset="parts", domains=["here", "there"])
     own(70, method="shapemix", size="128")

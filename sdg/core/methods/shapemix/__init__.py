@@ -1,4 +1,4 @@
-import math
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,20 +10,24 @@ from torch.nn import functional as F
 
 from sdg.core.data.augment import augment, uniform
 from sdg.core.data.bank import Batch
-from sdg.core.data.drawing import collage
-from sdg.core.engine.device import to_device
+from sdg.core.data.sources import Sources
+from sdg.core.data.textures import doodles
 from sdg.core.engine.loop import Engine
 from sdg.core.engine.optim import Group
 from sdg.core.engine.settings import Optimizer
+from sdg.core.findings import Findings, TextReader
 from sdg.core.method import SMALL_IMAGE, TranslationSettings
 from sdg.core.methods._views import ViewMethod, ViewSettings
-from sdg.core.methods.shapemix.anchor import Anchor
-from sdg.core.networks.ridge import NO_CLASS, Ridge
+from sdg.core.methods.shapemix.head import class_means, from_names, imagenet_classifier, spread_out
+from sdg.core.methods.shapemix.survey import TRIALS, Survey
+from sdg.core.networks.backbones.spec import Weights
 from sdg.settings import Fraction
 
 SMOOTHING = 0.1
-FIRST_SHRINKAGE, LAST_SHRINKAGE = 30.0, 5.0
-REFIT_IMAGES, REFIT_IMAGES_PER_CLASS = 4000, 80
+SCALE = 12  # from a cosine to a logit
+NAMES, MEANS = "head from names", "head from class means"
+# With a head from names the pretrained network is itself a classifier, of images unlike the source too.
+REWINDS = {NAMES: 0.4, MEANS: 0.1}
 
 
 class ShapeMixSettings(ViewSettings, TranslationSettings):
@@ -32,16 +36,14 @@ class ShapeMixSettings(ViewSettings, TranslationSettings):
     """`sgd` (with Nesterov momentum), `adam` or `adamw`."""
     lr: float = Field(2e-4, gt=0)
     """Peak learning rate."""
-    anchor: float = Field(15.0, ge=0)
-    """Weight of the pull on each view's features towards the pretrained features of its image."""
-    collages: float = Field(0.15, ge=0, le=0.5)
-    """Share of a batch that becomes collages, which have no label and only the anchor."""
-    head_start: bool = True
-    """Fit the head to the pretrained features before training."""
-    rewind: float = Field(0.25, ge=0, lt=1)
-    """How far the backbone's weights are moved back to the pretrained ones at the end."""
-    refit: bool = True
-    """Fit the head again at the end, so that a style alone favours no class."""
+    names: bool = True
+    """Make the head from the class names, if the backbone has ImageNet's classifier and the images bear them out."""
+    survey: bool = True
+    """Let the source images turn off views that change their labels, and add a cut if it does not."""
+    doodles: float = Field(0.125, ge=0, le=0.5)
+    """Share of a batch that is drawings of nothing, on which every class is to be equally likely."""
+    rewind: float | None = Field(None, ge=0, lt=1)
+    """How far the weights are moved back to the pretrained ones at the end. By default 0.4 with names, else 0.1."""
     translations: Fraction = 0.0
     """Share of the images that are first translated into another source domain. Needs `train-cyclegan`."""
 
@@ -51,34 +53,62 @@ class ShapeMixSettings(ViewSettings, TranslationSettings):
 
 
 class ShapeMix(ViewMethod):
-    """sdg's own recipe: train on drawings and restyled views, held close to the pretrained features."""
+    """sdg's own recipe: train on redrawn and retextured views, towards a fixed direction for each class."""
 
     Settings = ShapeMixSettings
     settings: ShapeMixSettings
+    revision = 2
     featured = True
     replayable = splittable = True
 
     @classmethod
     def defaults(cls, size: tuple[int, int]) -> Mapping[str, Any]:
-        # A tiny image has too few pixels to be drawn with lines.
-        shares = {"lines": 0.1, "flats": 0.1, "stylized": 0.5} if min(size) < SMALL_IMAGE else {}
+        shares = {"lines": 0.15, "flats": 0.2, "stylized": 0.2, "retouched": 0.15, "textured": 0.2, "cut_out": 0.5}
+        if min(size) < SMALL_IMAGE:  # too few pixels to be drawn with lines
+            shares |= {"lines": 0.05, "flats": 0.05, "stylized": 0.45}
         return shares | {"balance": "classes", "crop": 0.7, "schedule": "one-cycle", "freeze_norms": True}
+
+    def __init__(self, settings: ShapeMixSettings, sources: Sources, weights: Weights | None) -> None:
+        super().__init__(settings, sources, weights)
+        self.classifier = imagenet_classifier(weights, self.network.width)
 
     def setup(self) -> None:
         super().setup()
-        # From a random start there is nothing to stay close to, and the views are all that is left.
-        self.anchor = Anchor(self.network, self.sources, self.settings) if self.settings.weights else None
+        self.network.head.requires_grad_(False).get_parameter("bias").zero_()
+        self.pretrained = copy.deepcopy(self.network.blocks).requires_grad_(False) if self.settings.weights else None
+
+    def survey(self, read: TextReader) -> Findings:
+        survey = Survey(self.network, self.sources, self.settings)
+        trials = TRIALS if self.settings.survey else {}
+        failed = {name: trial for name, trial in trials.items() if not survey.keeps_labels(trial.view)}
+        settings = {name: value for trial in failed.values() for name, value in trial.settings.items()}
+        reasons = [trial.reason for trial in failed.values()]
+        if "recolouring" not in failed and (cut := self._spare_cut()) and survey.can_destylize(cut):
+            settings["cut"] = cut
+            reasons.append(f"Removing the style after {cut} keeps your labels, so it is on.")
+
+        directions, form = class_means(survey.plain, survey.labels, len(self.sources.classes)), MEANS
+        if self.settings.names and self.classifier is not None:
+            named = from_names(self.sources.classes, self.classifier, read, directions)
+            if named is None:
+                reasons.append("The images do not bear out the class names, so the head is made from class means.")
+            else:
+                directions, form = named, NAMES
+                reasons.append("The images bear out the class names, so the head is made from them.")
+        if self.settings.rewind is None:
+            settings["rewind"] = REWINDS[form]
+        # Only its directions count in training. At this length the linear head gives logits of the same size.
+        head = spread_out(directions) * SCALE / survey.plain.norm(dim=1).mean().clamp_min(1e-3)
+        return Findings(settings, head, form, list(failed), reasons)
+
+    def _spare_cut(self) -> str | None:
+        """The first cut of a convolutional network that has no destylizer yet, unless colours are to be kept."""
+        settings, backbone = self.settings, self.network.backbone
+        is_wanted = settings.survey and settings.recolour and not settings.cut and backbone.channel_dim == 1
+        return next(iter(backbone.cuts_at(settings.size)), None) if is_wanted else None
 
     def groups(self) -> dict[str, Group]:
-        return {"model": Group(self.network.parameters())}
-
-    def start(self, engine: Engine) -> None:
-        super().start(engine)
-        if self.anchor:
-            with engine.evaluating():
-                ridge = self.anchor.measure(engine)
-            if self.settings.head_start:
-                ridge.fit(self.network.head, FIRST_SHRINKAGE)
+        return {"model": Group(each for each in self.network.parameters() if each.requires_grad)}
 
     def batch(self, engine: Engine) -> Batch:
         batch = engine.draw()
@@ -94,49 +124,23 @@ class ShapeMix(ViewMethod):
         return augment(batch, self.settings)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        labelled = len(batch) - int(self.collage_share * len(batch) + 0.5)
-        collages = self._collages(batch.images[labelled:])
-        features = self.network.run(torch.cat([self.views(batch.images[:labelled]), collages]))
-        logits = self.network.head(features[:labelled]).float()
-        terms = {"task": F.cross_entropy(logits, batch.labels[:labelled], label_smoothing=SMOOTHING)}
-        if self.anchor and (weight := self.settings.anchor):
-            terms["anchor"] = weight * self.anchor(features[:labelled], self.anchor.of_rows(batch.rows[:labelled]))
-            if len(collages):
-                terms["collages"] = weight / 2 * self.anchor(features[labelled:], self.anchor.of_images(collages))
+        labelled = len(batch) - round(self.settings.doodles * len(batch))
+        images = [self.views(batch.images[:labelled])]
+        if labelled < len(batch):
+            images.append(doodles(batch.images[labelled:]))
+        features = self.network.run(torch.cat(images))
+        with torch.autocast(features.device.type, enabled=False):
+            logits = SCALE * F.normalize(features.float()) @ F.normalize(self.network.head.get_parameter("weight")).T
+        terms = {"task": F.cross_entropy(logits[:labelled], batch.labels[:labelled], label_smoothing=SMOOTHING)}
+        if labelled < len(batch):
+            terms["doodles"] = self.settings.doodles * -logits[labelled:].log_softmax(1).mean()
         return terms
 
-    @property
-    def collage_share(self) -> float:
-        return self.settings.collages if self.anchor and self.settings.anchor else 0
-
     def illustrate(self, batch: Batch) -> list[tuple[str, Tensor]]:
-        return super().illustrate(batch) + ([("collages", self._collages(batch.images))] if self.collage_share else [])
+        return super().illustrate(batch) + ([("doodles", doodles(batch.images))] if self.settings.doodles else [])
 
     def finish(self, engine: Engine) -> None:
         super().finish(engine)
-        if self.anchor:
-            self.anchor.rewind(self.network, self.settings.rewind)
-            if self.settings.refit:
-                self._refit(engine)
-
-    def _refit(self, engine: Engine) -> None:
-        """Half of each batch becomes views of collages, which are of no class. A sixth stays plain."""
-        classes = len(self.sources.classes)
-        wanted = max(REFIT_IMAGES, REFIT_IMAGES_PER_CLASS * classes)
-        ridge = to_device(Ridge(self.network.width, classes), engine.device)
-        with engine.evaluating():
-            for _ in range(min(self.settings.steps, math.ceil(wanted / self.settings.batch_size))):
-                batch = self.batch(engine)
-                half, sixth = len(batch) // 2, len(batch) // 6
-                classless, plain, viewed = batch.images.tensor_split([half, half + sixth])
-                features = self.network.run(
-                    torch.cat([self.views(self._collages(classless)), plain, self.views(viewed)])
-                )
-                ridge.add(features, F.pad(batch.labels[half:], (half, 0), value=NO_CLASS))
-        # Too short a run to have met every class keeps the head that it has.
-        if ridge.counts[1:].all():
-            ridge.fit(self.network.head, LAST_SHRINKAGE)
-
-    def _collages(self, images: Tensor) -> Tensor:
-        with torch.autocast(images.device.type, enabled=False):
-            return collage(images) if len(images) else images
+        if self.pretrained is not None and self.settings.rewind:
+            for learnt, start in zip(self.network.blocks.parameters(), self.pretrained.parameters(), strict=True):
+                learnt.detach().lerp_(start, self.settings.rewind)

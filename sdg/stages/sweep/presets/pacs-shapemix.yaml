@@ -6,6 +6,7 @@ experiments:
   - sources: each
     rows:
       - {method: shapemix, backbone: resnet18}
+      - {method: shapemix, backbone: resnet18, names: false}
       - {method: shapemix-head, backbone: dinov2-small}
   - sources: leave-one-out
     settings: {method: shapemix, backbone: resnet50, lr: 0.00005}
