@@ -32,7 +32,7 @@ def _findings(plan: Plan[MethodSettings], engine: Engine, draft: Draft) -> Findi
     """They are kept in the run, so that it resumes with the same ones on any machine, and in every process."""
     if (file := draft.folder / SURVEY).exists():
         tensors, values = read_state(file)
-        return Findings(**tensors, **values)
+        return Findings(head=tensors["head"], **values)
     assert isinstance(engine.learner, Method)
     engine.reseed("survey")
     with eval_mode(engine.learner), torch.no_grad():

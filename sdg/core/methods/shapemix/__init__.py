@@ -39,7 +39,7 @@ class ShapeMixSettings(ViewSettings, TranslationSettings):
     names: bool = True
     """Make the head from the class names, if the backbone has ImageNet's classifier and the images bear them out."""
     survey: bool = True
-    """Let the source images turn off views that change their labels, and add a cut if it does not."""
+    """Try the recipe on source images: turn off what alters their labels, and add a cut if that keeps them."""
     doodles: float = Field(0.125, ge=0, le=0.5)
     """Share of a batch that is drawings of nothing, on which every class is to be equally likely."""
     rewind: float | None = Field(None, ge=0, lt=1)
