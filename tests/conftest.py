@@ -2,6 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+
+# Importing it closes every log handler. Later, TensorBoard's would close pytest's captured stream along with itself.
+import submitit  # noqa: F401
 import torch
 
 from sdg.jobs.job import Workspace

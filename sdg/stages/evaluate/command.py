@@ -59,7 +59,8 @@ def evaluate(
 ) -> Artifact:
     if (dataset is not None) + (path is not None) + proxy > 1:
         raise UserError("Give only one of --dataset, --from and --proxy.")
-    trained = find_run(workspace, run)
+    # A folder must be a whole run: scored as a lone model, one that lost its manifest would meet its own sources.
+    trained = workspace.open(run, RUN.name) if Path(run).expanduser().is_dir() else find_run(workspace, run)
     model_of(trained)  # a damaged model is refused even if its scores exist
     if path is not None:
         artifact = _evaluate_folder(workspace, trained, Path(path).expanduser())

@@ -23,7 +23,7 @@ def scores(evaluation):
 def test_a_file_scores_as_its_run_but_cannot_leave_out_its_sources_or_enter_a_table(sdg, run, file, images):
     of_run = api.evaluate(run)
     assert api.evaluate(run.folder / "model.safetensors").id == of_run.id
-    for lone in (api.evaluate(file, "shapes"), api.evaluate(file.parent, path=images)):
+    for lone in (api.evaluate(file, "shapes"), api.evaluate(file, path=images)):
         assert scores(of_run).items() <= scores(lone).items()
         assert ("day", "accuracy") in scores(lone).keys() - scores(of_run).keys()
         assert sdg("inspect", lone).status == 0
