@@ -19,7 +19,7 @@ from sdg.datasets.formats.lists import apply_lists, lists_in
 from sdg.datasets.prepared import class_key
 from sdg.datasets.sample import Sample
 from sdg.datasets.settings import DataSettings
-from sdg.errors import UserError, listed
+from sdg.errors import UserError, check_exists, listed
 
 REVISION = 1  # of how images are decoded and split. Raising it gives every run a new id.
 
@@ -66,8 +66,8 @@ class Origin:
     def scan(self, settings: DataSettings) -> Iterator[Scan]:
         """The samples' files last as long as the block."""
         for option, path in (("--from", self.path), ("--lists", self.lists)):
-            if path and not Path(path).exists():
-                raise UserError(f"{path} does not exist. Say where the files of {self.name} are with {option}.")
+            if path:
+                check_exists(Path(path), f"Say where the files of {self.name} are with {option}.")
         with tempfile.TemporaryDirectory(prefix="sdg-") as scratch:
             domains = self._read(Request(Path(self.path) if self.path else None, Path(scratch), settings))
             yield Scan(self.name, settings, domains, _depth_protocol(self.name, settings, domains))

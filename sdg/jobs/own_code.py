@@ -18,7 +18,7 @@ from zipfile import ZipFile, ZipInfo
 
 from sdg.artifacts.files import value_digest
 from sdg.core.method import Method
-from sdg.errors import UserError
+from sdg.errors import UserError, check_exists
 
 
 @dataclass(frozen=True)
@@ -127,8 +127,7 @@ _importer = _Importer()
 
 def _locate(where: str) -> Path:
     if where.endswith(".py"):
-        if not Path(where).is_file():
-            raise UserError(f"The file {where} does not exist.")
+        check_exists(Path(where))
         return Path(where).resolve()
     *packages, module = where.split(".")
     spec = PathFinder.find_spec(module, [str(Path(folder, *packages).resolve()) for folder in (".", *sys.path)])

@@ -17,7 +17,7 @@ from sdg.jobs.training_data import TrainingData
 from sdg.settings import is_code, split_commas
 
 _NUMBER = re.compile(r"(?<=^translators)\.\d+$")
-_PER_SOURCE = re.compile(r"(\d+) ?/ ?source", re.IGNORECASE)
+_PER_SOURCE = re.compile(r"(\d+) ?/ ?(?:source|domain)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from sdg.core.translation.gan import faults, held_out, round_trips
 from sdg.core.translation.translator import Translator, TranslatorBlueprint
 from sdg.display.progress import say
 from sdg.display.sheets import sheet
-from sdg.errors import UserError
+from sdg.errors import UserError, check_exists
 from sdg.models.checkpoint import read_state_dict
 from sdg.models.file import read_state, write_state
 
@@ -53,8 +53,7 @@ def generator_files(folder: Path, pair: tuple[str, ...]) -> list[Path]:
     """The file of the generator that draws in each of the two domains."""
     paths = [folder / f"{source}2{target}.pth" for source, target in (pair[::-1], pair)]
     for path in paths:
-        if not path.is_file():
-            raise UserError(f"{path} does not exist. Each generator's file is named <source>2<target>.pth.")
+        check_exists(path, "Each generator's file is named <source>2<target>.pth.")
     return paths
 
 

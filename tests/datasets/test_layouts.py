@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from sdg.datasets.formats.files import read_files
 from sdg.datasets.origin import Origin
 from sdg.datasets.prepared import Dataset, Split
 from sdg.datasets.settings import DataSettings
@@ -85,6 +86,15 @@ def test_split_folders_by_other_names(root, capsys, train, test, unlabelled):
     said = capsys.readouterr().err
     assert "Read the folders as split/" in said
     assert f"Left out {1 if '.' in unlabelled else 2} unlabelled images" in said
+
+
+def test_the_folders_setting_is_offered_only_where_it_is_read(root, tmp_path, capsys):
+    put(root, "cat,dog")
+    read(root)
+    assert "--set folders=" in capsys.readouterr().err
+    read_files(root, tmp_path)  # as by `evaluate --from`
+    said = capsys.readouterr().err
+    assert "Read the folders" in said and "--set" not in said
 
 
 @pytest.mark.parametrize("classes", ["bullet_train test_tube", "invalid valid", "bus train", "depth images", "0 1"])

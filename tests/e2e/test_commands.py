@@ -29,6 +29,7 @@ def test_stages_chain_through_their_stdout(sdg, images):
     ("command", "message"),
     [
         ("prepare-data mine --from nowhere", "nowhere does not exist"),
+        (f"prepare-data mine --from {'x' * 300}", "File name too long"),
         ("prepare-data mine", "--from PATH"),
         ("train --source dya", "Did you mean 'day'?"),
         ("train --method erm", "--source"),

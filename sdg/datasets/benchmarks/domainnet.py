@@ -51,7 +51,7 @@ def _read(request: Request) -> list[Sample]:
     path = request.path or download_all("domainnet", DOWNLOADS)
     samples = []
     # Each domain may be a folder or the archive that it ships as.
-    for domain in TEST_IMAGES:
+    for domain in () if request.settings.folders else TEST_IMAGES:
         if (path / domain).is_dir():
             samples += read_files(path / domain, request.scratch)
         elif (path / f"{domain}.zip").is_file():

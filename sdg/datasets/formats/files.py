@@ -36,7 +36,7 @@ def read_files(
     path: Path, scratch: Path, classes: Sequence[str] = (), settings: DataSettings | None = None
 ) -> list[Sample]:
     """Says how they were read. `classes` names numbered labels."""
-    reader = _Reader(scratch, settings or DataSettings.parse({}), classes)
+    reader = _Reader(scratch, settings, classes)
     samples = reader.read(path)
     for note in dict.fromkeys(reader.notes):
         say(note)
@@ -56,8 +56,9 @@ def is_data_file(name: str) -> bool:
 
 
 class _Reader:
-    def __init__(self, scratch: Path, settings: DataSettings, classes: Sequence[str] = ()) -> None:
-        self.scratch, self.settings, self.tables = scratch, settings, Tables(scratch, settings, classes)
+    def __init__(self, scratch: Path, settings: DataSettings | None, classes: Sequence[str] = ()) -> None:
+        self.settings, self.takes_settings = settings or DataSettings.parse({}), settings is not None
+        self.scratch, self.tables = scratch, Tables(scratch, self.settings, classes)
         self.notes: list[str] = []
 
     def read(self, path: Path) -> list[Sample]:
@@ -136,7 +137,7 @@ class _Reader:
         else:
             entries = self._entries(files, images, samples)
             if self._folders_hold(entries, samples):
-                self.notes.append(note)
+                self.notes.append(f"{note} --set folders= changes that." if self.takes_settings else note)
                 return over_folders(entries, samples) if entries else samples
         if _classes(samples) and not self.settings.domain_column:
             self.notes.append(f"The folders' names were not used: --set folders= can make them domains. {BY_FOLDERS}")

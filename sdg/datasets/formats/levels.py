@@ -47,7 +47,7 @@ def read_levels(images: Files, roles: Sequence[str], only_domain: str, split: Sp
     note = f"Read the folders as {_pattern(places[shown]) or 'one domain'}, as in {tree.examples[shown]}."
     if unions := [folder for folder in places if meanings[folder][2] == NO_SPLIT]:
         note += f" Images such as {tree.examples[unions[0]]} count only if no split holds them."
-    return samples, f"{note} --set folders= changes that."
+    return samples, note
 
 
 class _Tree:

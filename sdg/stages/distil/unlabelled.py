@@ -21,7 +21,7 @@ from sdg.datasets.settings import OFF, DataSettings
 from sdg.datasets.unlabelled import DOMAIN
 from sdg.display.progress import track
 from sdg.display.text import printable
-from sdg.errors import UserError
+from sdg.errors import UserError, check_exists
 from sdg.jobs.job import Job, Workspace
 from sdg.stages.prepare_data.shards import DomainWriter
 
@@ -46,8 +46,7 @@ class Unlabelled:
 @contextmanager
 def scan_unlabelled(workspace: Workspace, path: Path, name: str, decoding: Mapping[str, Any]) -> Iterator[Unlabelled]:
     """The id and the order come from the files' content, so no name of a file or a folder can affect the student."""
-    if not path.exists():
-        raise UserError(f"{path} does not exist.")
+    check_exists(path)
     with TemporaryDirectory(prefix="sdg-") as scratch:
         distinct = {sample.digest: sample for sample in by_domain(_read(path, Path(scratch)))[DOMAIN]}
         samples = [distinct[digest] for digest in sorted(distinct)]

@@ -33,7 +33,7 @@ from sdg.datasets.versions import find_dataset, mark_folder_version, versions
 from sdg.display.progress import say
 from sdg.display.review import review_lines
 from sdg.display.text import printable
-from sdg.errors import UserError, listed
+from sdg.errors import UserError, check_exists, listed
 from sdg.jobs.job import Input, Job, Workspace
 from sdg.jobs.run_data import has_sources_of, missing_data, training_data, unseen_domains
 from sdg.jobs.timing import seconds_per_image
@@ -172,8 +172,7 @@ def _plan_proxy(workspace: Workspace, run: Input, dataset: Dataset, precision: P
 
 
 def _evaluate_folder(workspace: Workspace, run: Artifact | Path, path: Path, precision: Precision) -> Artifact:
-    if not path.exists():
-        raise UserError(f"{path} does not exist.")
+    check_exists(path)
     place = str(path.resolve())
     with tempfile.TemporaryDirectory(prefix="sdg-") as unpacked, tempfile.TemporaryDirectory(prefix="sdg-") as decoded:
         samples = read_files(path, Path(unpacked))

@@ -16,7 +16,7 @@ from sdg.datasets.loading import load_sources
 from sdg.datasets.prepared import Dataset, class_key
 from sdg.display.progress import say
 from sdg.display.text import printable
-from sdg.errors import UserError, listed
+from sdg.errors import UserError, check_exists, listed
 from sdg.models.predictor import Model
 
 MOST_CALIBRATING, MOST_HELD_OUT = 64, 500
@@ -45,8 +45,7 @@ def source_images(run: Artifact, dataset: Dataset, model: Model) -> Images:
 
 def folder_images(path: Path, model: Model) -> Images:
     """A quarter of them calibrate. If some have labels, only those of the model's classes are used."""
-    if not path.exists():
-        raise UserError(f"{path} does not exist.")
+    check_exists(path)
     with tempfile.TemporaryDirectory(prefix="sdg-") as unpacked:
         samples = read_files(path, Path(unpacked))
         known = set(map(class_key, model.classes))

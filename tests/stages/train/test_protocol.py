@@ -50,6 +50,7 @@ def test_a_target_and_a_batch_by_the_source_name_the_same_run_as_their_long_form
     run = sdg(TRAIN, "--target Fog --batch-size 3/source").folder
     assert Artifact(run).recipe.data.keys() == {"day", "night"}
     assert sdg(TRAIN, "--source day,night --batch-size 6").folder == run
+    assert sdg(TRAIN, "--target fog --batch-size 3/domain").folder == run
 
 
 @pytest.mark.parametrize(
