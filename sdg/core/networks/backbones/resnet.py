@@ -5,6 +5,7 @@ from functools import partial
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sdg.core.networks import winograd
 from sdg.core.networks.backbones.loading import load_into
 from sdg.core.networks.backbones.spec import Backbone, Blocks, Weights
 
@@ -18,12 +19,15 @@ def _normalised(inputs: int, outputs: int, side: int, stride: int = 1) -> tuple[
 
 def _convolve(features: Tensor, convolution: nn.Module, norm: nn.Module) -> Tensor:
     """In training, a frozen batch norm is folded into the kernel, which saves its passes over the maps both ways."""
-    is_frozen = convolution.training and not norm.training
-    if not is_frozen or type(convolution) is not nn.Conv2d or type(norm) is not nn.BatchNorm2d:
+    if not convolution.training or type(convolution) is not nn.Conv2d or type(norm) is not nn.BatchNorm2d:
         return norm(convolution(features))
+    convolve = partial(F.conv2d, stride=convolution.stride, padding=convolution.padding)
+    convolve = winograd.convolve if winograd.is_faster(features, convolution) else convolve
+    if norm.training:
+        return norm(convolve(features, convolution.weight))
     gain = norm.weight * (norm.get_buffer("running_var") + norm.eps).rsqrt()
     kernel, bias = convolution.weight * gain.view(-1, 1, 1, 1), norm.bias - gain * norm.get_buffer("running_mean")
-    return F.conv2d(features, kernel, bias, convolution.stride, convolution.padding)
+    return convolve(features, kernel, bias)
 
 
 class Chain(nn.Sequential):
