@@ -160,7 +160,8 @@ class Network(nn.Module):
         return destylizer.in_units(features) if isinstance(destylizer, Destylizer) else features
 
     def normalise(self, images: Tensor) -> Tensor:
-        return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        standard = torch.addcmul(-self.mean / self.std, images, 1 / self.std)  # one pass over the images
+        return standard.contiguous(memory_format=torch.channels_last)
 
     def parameters_in(self, after: str | None = None, until: str | None = None) -> Iterator[nn.Parameter]:
         """The parameters that `run` uses over the same span, and the head's if it reaches the end."""

@@ -119,8 +119,8 @@ class Stylizer(nn.Module):
         """The weighted sum of the blocks' outputs, each in the layout that it computes in."""
         # Instance norm removes any constant, and without one the sums keep their precision.
         planes = images.contiguous()
-        mean = planes.mean((2, 3), keepdim=True)
-        cells = fold(images - mean)
+        planes = planes - planes.mean((2, 3), keepdim=True)
+        cells = fold(planes)
         total = torch.empty_like(cells).copy_(-shares[: len(blocks)].sum())
         for block, share in zip(blocks, shares, strict=False):
             if isinstance(block, FoldedBlock):
@@ -129,5 +129,5 @@ class Stylizer(nn.Module):
         total = unfold(total, *self.size)
         for block, share in zip(blocks, shares, strict=False):
             if isinstance(block, CollapsedBlock):
-                total = total.addcmul(block(planes - mean).sigmoid(), 2 * share)
+                total = total.addcmul(block(planes).sigmoid(), 2 * share)
         return total

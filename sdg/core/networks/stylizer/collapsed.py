@@ -60,8 +60,8 @@ class CollapsedBlock:
 
             result = self._map_torus(spectrum, patch_map).flatten(2)
             result = result + (patch_offset.unflatten(1, (3, -1)).sum(2) + self.bias)[:, :, None]
-            crossing = torch.baddbmm(patch_offset[:, :, None], patch_map, seam).view(len(images), 3, -1)
-            return result.scatter_add_(2, self.seam.expand_as(crossing), -crossing).unflatten(2, self.size)
+            undone = torch.baddbmm(-patch_offset[:, :, None], -patch_map, seam).view(len(images), 3, -1)
+            return result.scatter_add_(2, self.seam.expand_as(undone), undone).unflatten(2, self.size)
 
     def _torus_moments(self, spectrum: Tensor) -> Tensor:
         cross = spectrum.conj().resolve_conj()[:, :, None] * spectrum[:, None]

@@ -64,14 +64,15 @@ class FoldedBlock:
         if not self.fills_its_cells:
             features *= self.valid
         # The image is centred, so the mean is small and the variance loses nothing to the subtraction.
-        mean = self._mean(features)
-        gain = inverse_deviation((self._mean(features * features) - mean * mean).clamp_min(0))
+        wide = widened(features)
+        mean, square = self._mean(wide.sum((2, 3))), self._mean(torch.linalg.vector_norm(wide, dim=(2, 3)).square())
+        gain = inverse_deviation((square - mean * mean).clamp_min(0))
         standard = torch.addcmul((-mean * gain).to(self.dtype), features, gain.to(self.dtype))
         styled = torch.addcmul(self.shift, standard, self.scale)
         return F.conv2d(styled, self.decoder, self.bias, padding=reach)[:, :, :height, :width]
 
-    def _mean(self, cells: Tensor) -> Tensor:
-        """Each image's mean of each unfolded channel, repeated for the 16 pixels of a cell."""
-        sums = widened(cells).sum((2, 3)).to(torch.promote_types(self.dtype, torch.float32))
+    def _mean(self, sums: Tensor) -> Tensor:
+        """From the sums of the folded channels, each unfolded one's mean, repeated for the 16 pixels of a cell."""
+        sums = sums.to(torch.promote_types(self.dtype, torch.float32))
         means = sums.unflatten(1, (CELL * CELL, -1)).sum(1) / self.count
         return means.repeat(1, CELL * CELL)[:, :, None, None]
