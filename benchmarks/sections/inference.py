@@ -44,10 +44,7 @@ def _rows(bench: Bench, backbone: str) -> Iterator[Row]:
 
     model, files = sdg.load(file, device=str(bench.device)).fused(), sorted(many.glob("*/*"))[:images]
     loop = _timm_loop(timm.create_model(peer, **options), size, bench.device)
-    warming = files[: bench.pick(1, FEW, images)]
-    model.predict(warming)
-    loop(warming)
-    predicting, plain = bench.once(lambda: model.predict(files)), bench.once(lambda: loop(files))
+    predicting, plain = bench.in_turns(lambda: model.predict(files), lambda: loop(files), seconds=30)
 
     roots = (place / f"runs{number}" for number in count())
 
