@@ -22,7 +22,7 @@ FEWEST_PIXELS = 512  # in a batch, that pay for changing the kernel's basis
 LEAST_FILL = 0.7  # the share of the tiles that must lie inside the maps
 
 
-def _at_points(terms: int) -> NDArray[np.float64]:
+def _at_points(terms: int) -> NDArray[np.floating]:
     """From a polynomial's coefficients to its values."""
     return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
 
@@ -88,7 +88,7 @@ def _kernel_gradient(maps: Tensor, gradient: Tensor) -> Tensor:
     return (maps.new_tensor(_KERNEL.T) @ total.flatten(1)).view(3, 3, *total.shape[1:]).permute(2, 3, 0, 1)
 
 
-def _tiles(maps: Tensor, basis: NDArray[np.float64], border: int) -> Tensor:
+def _tiles(maps: Tensor, basis: NDArray[np.floating], border: int) -> Tensor:
     """(points, tiles, channels)"""
     padding = (border, border + -maps.shape[3] % SIDE, border, border + -maps.shape[2] % SIDE)
     span = SIDE + 2 * border

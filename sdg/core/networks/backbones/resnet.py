@@ -21,8 +21,8 @@ def _convolve(features: Tensor, convolution: nn.Module, norm: nn.Module) -> Tens
     """In training, a frozen batch norm is folded into the kernel, which saves its passes over the maps both ways."""
     if not convolution.training or type(convolution) is not nn.Conv2d or type(norm) is not nn.BatchNorm2d:
         return norm(convolution(features))
-    convolve = partial(F.conv2d, stride=convolution.stride, padding=convolution.padding)
-    convolve = winograd.convolve if winograd.is_faster(features, convolution) else convolve
+    direct = partial(F.conv2d, stride=convolution.stride, padding=convolution.padding)
+    convolve = winograd.convolve if winograd.is_faster(features, convolution) else direct
     if norm.training:
         return norm(convolve(features, convolution.weight))
     gain = norm.weight * (norm.get_buffer("running_var") + norm.eps).rsqrt()
