@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
 
 
 class SdgError(Exception):
@@ -29,16 +28,6 @@ def unknown(what: str, name: str, known: Iterable[str]) -> UserError:
     nearest = get_close_matches(name.lower(), names, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return UserError(f"Unknown {what} '{name}'.{hint} Choose from: {listed(names, 60)}.")
-
-
-def check_exists(path: Path, advice: str = "") -> None:
-    """`Path.exists` would also say no where a folder on the way may not be read."""
-    try:
-        path.stat()
-    except FileNotFoundError, NotADirectoryError:
-        raise UserError(f"{path} does not exist. {advice}".rstrip()) from None
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

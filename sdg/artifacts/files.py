@@ -9,9 +9,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sdg.errors import SdgError
+from sdg.errors import SdgError, UserError
 
 PARTIAL = re.compile(r"\..+\.[0-9a-f]{8}\.partial")  # the name of a file while it is being written
+
+
+def check_exists(path: Path, advice: str = "") -> None:
+    """`Path.exists` would also say no where a folder on the way may not be read."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        raise UserError(f"{path} does not exist. {advice}".rstrip()) from None
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def file_digest(path: str | Path) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sdg.artifacts.files import check_exists
 from sdg.datasets.benchmarks import BENCHMARKS
 from sdg.datasets.benchmarks.benchmark import Request
 from sdg.datasets.fingerprint import by_domain, fingerprint
@@ -19,7 +20,7 @@ from sdg.datasets.formats.lists import apply_lists, lists_in
 from sdg.datasets.prepared import class_key
 from sdg.datasets.sample import Sample
 from sdg.datasets.settings import DataSettings
-from sdg.errors import UserError, check_exists, listed
+from sdg.errors import UserError, listed
 
 REVISION = 1  # of how images are decoded and split. Raising it gives every run a new id.
 

@@ -16,9 +16,9 @@ from types import CodeType, ModuleType
 from typing import Any
 from zipfile import ZipFile, ZipInfo
 
-from sdg.artifacts.files import value_digest
+from sdg.artifacts.files import check_exists, value_digest
 from sdg.core.method import Method
-from sdg.errors import UserError, check_exists
+from sdg.errors import UserError
 
 
 @dataclass(frozen=True)

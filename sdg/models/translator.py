@@ -7,6 +7,7 @@ import torch
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
+from sdg.artifacts.files import check_exists
 from sdg.artifacts.kinds import GENERATORS, SAMPLES, TRANSLATOR, TranslatorSummary
 from sdg.core.data.bank import to_pixels
 from sdg.core.data.sources import Sources
@@ -15,7 +16,7 @@ from sdg.core.translation.gan import faults, held_out, round_trips
 from sdg.core.translation.translator import Translator, TranslatorBlueprint
 from sdg.display.progress import say
 from sdg.display.sheets import sheet
-from sdg.errors import UserError, check_exists
+from sdg.errors import UserError
 from sdg.models.checkpoint import read_state_dict
 from sdg.models.file import read_state, write_state
 

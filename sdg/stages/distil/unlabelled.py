@@ -9,6 +9,7 @@ from typing import Any
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
+from sdg.artifacts.files import check_exists
 from sdg.artifacts.kinds import UNLABELLED_IMAGES, DataSummary
 from sdg.artifacts.manifest import Recipe
 from sdg.datasets.fingerprint import by_domain, fingerprint
@@ -21,7 +22,7 @@ from sdg.datasets.settings import OFF, DataSettings
 from sdg.datasets.unlabelled import DOMAIN
 from sdg.display.progress import track
 from sdg.display.text import printable
-from sdg.errors import UserError, check_exists
+from sdg.errors import UserError
 from sdg.jobs.job import Job, Workspace
 from sdg.stages.prepare_data.shards import DomainWriter
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from sdg.artifacts.artifact import Artifact
 from sdg.artifacts.draft import Draft
+from sdg.artifacts.files import check_exists
 from sdg.artifacts.kinds import (
     DRIFT,
     EVALUATION,
@@ -33,7 +34,7 @@ from sdg.datasets.versions import find_dataset, mark_folder_version, versions
 from sdg.display.progress import say
 from sdg.display.review import review_lines
 from sdg.display.text import printable
-from sdg.errors import UserError, check_exists, listed
+from sdg.errors import UserError, listed
 from sdg.jobs.job import Input, Job, Workspace
 from sdg.jobs.run_data import has_sources_of, missing_data, training_data, unseen_domains
 from sdg.jobs.timing import seconds_per_image

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from sdg.artifacts.artifact import Artifact
+from sdg.artifacts.files import check_exists
 from sdg.core.data.bank import Rows
 from sdg.datasets.decode import Pixels
 from sdg.datasets.formats.files import read_files
@@ -16,7 +17,7 @@ from sdg.datasets.loading import load_sources
 from sdg.datasets.prepared import Dataset, class_key
 from sdg.display.progress import say
 from sdg.display.text import printable
-from sdg.errors import UserError, check_exists, listed
+from sdg.errors import UserError, listed
 from sdg.models.predictor import Model
 
 MOST_CALIBRATING, MOST_HELD_OUT = 64, 500
